@@ -1,0 +1,22 @@
+"""The policies that the tests common to all of them run under. A new policy adds a line."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Policy:
+    rules: str
+    durable: bool = True
+    env: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return self.rules + ("(emulated)" if self.env else "")
+
+
+POLICIES = [
+    Policy("pass"),
+    Policy("noop", durable=False),
+    Policy("sync_file_range", durable=False),
+    Policy("fadvise", durable=False),
+    Policy("fdatasync"),
+]
