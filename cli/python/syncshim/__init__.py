@@ -1,0 +1,1 @@
+"""The commands of the syncshim tool that drive whole databases: compare and crashtest."""

@@ -1,0 +1,154 @@
+"""Runs a workload's steps on this machine, and ends whatever they leave running."""
+
+import contextlib
+import ctypes
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from .errors import UserError
+from .workload import Workload
+
+PR_SET_CHILD_SUBREAPER = 36
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+class StepFailed(Exception):
+    """A step ended with an error. The text has the end of what it printed."""
+
+
+def account_for(workload: Workload, name: str = "nobody") -> pwd.struct_passwd | None:
+    """Return the user that the steps must run as, or None if the present one will do."""
+    if os.geteuid() != 0 or not workload.unprivileged:
+        return None
+    try:
+        return pwd.getpwnam(name)
+    except KeyError:
+        raise UserError(f"there is no user '{name}' to run {workload.name} as") from None
+
+
+def base_environment() -> dict[str, str]:
+    """Return the little that steps inherit: PGHOSTADDR and its like would name a real server."""
+    kept = {k: v for k, v in os.environ.items() if k.startswith("PMEM_") or k == "LD_LIBRARY_PATH"}
+    return {**kept, "PATH": os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin", "LC_ALL": "C"}
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back until the block is over."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextlib.contextmanager
+def scratch(parent: Path | None, account: pwd.struct_passwd | None) -> Iterator[Path]:
+    """Make a private directory that `account` owns, and remove it afterwards."""
+    try:
+        path = Path(tempfile.mkdtemp(prefix="syncshim-", dir=parent)).absolute()
+    except OSError as error:
+        raise UserError(f"cannot make a directory in {parent}: {error.strerror}") from None
+    try:
+        if account:
+            os.chown(path, account.pw_uid, account.pw_gid)
+        yield path
+    finally:
+        with uninterrupted():
+            shutil.rmtree(path)
+
+
+def adopt_orphans() -> None:
+    """Keep daemons among this process's descendants, where `end_descendants` finds them."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def end_descendants() -> None:
+    """End every process that this one started: politely, so that servers free shared memory."""
+    with uninterrupted():
+        ending = signal.SIGQUIT
+        while processes := psutil.Process().children(recursive=True):
+            for process in processes:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    # PostgreSQL quits at once on SIGQUIT; most others would dump core.
+                    quits = ending == signal.SIGQUIT and process.name() != "postgres"
+                    process.send_signal(signal.SIGTERM if quits else ending)
+            psutil.wait_procs(processes, timeout=3)
+            ending = signal.SIGKILL
+
+
+def require_programs(workload: Workload) -> None:
+    """Name the package of each program that the steps would not find."""
+    probe = 'for program; do command -v "$program" >/dev/null || echo "$program"; done'
+    result = subprocess.run(
+        ["/bin/sh", "-c", workload.script("") + probe, workload.name, *workload.needs],
+        env={**base_environment(), **workload.variables(), "DATA": "", "RUN": "", "DURATION": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    if result.returncode:
+        raise UserError(f"{workload.name}: [common] failed: {result.stderr.strip()}")
+    missing = [program for program in result.stdout.split() if program in workload.needs]
+    if missing:
+        packages = " ".join(sorted({workload.needs[program] for program in missing}))
+        raise UserError(f"{workload.name} needs {', '.join(missing)}: apt-get install {packages}")
+
+
+@dataclass
+class Runner:
+    """Runs steps with their database in `data`, and their sockets and logs in `run`."""
+
+    workload: Workload
+    data: Path
+    run: Path
+    account: pwd.struct_passwd | None = None
+    environment: dict[str, str] = field(default_factory=base_environment)
+    directory: Path | None = None  # The working directory, if not `run`.
+    elapsed: float = 0.0  # Seconds that the latest step took.
+
+    def step(self, name: str, variables: Mapping[str, str] | None = None) -> str:
+        """Run a step, if the workload has it, and return its standard output."""
+        if name not in self.workload.steps:
+            return ""
+        # Files, since a server would hold a pipe open after its step has ended.
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            started = time.perf_counter()
+            status = subprocess.Popen(
+                ["/bin/sh", "-c", self.workload.script(name), f"[{name}]"],
+                env=self._environment() | dict(variables or {}),
+                cwd=self.directory or self.run,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                start_new_session=True,
+                user=self.account.pw_uid if self.account else None,
+                group=self.account.pw_gid if self.account else None,
+                extra_groups=[] if self.account else None,
+            ).wait()
+            self.elapsed = time.perf_counter() - started
+            output.seek(0)
+            errors.seek(0)
+            printed = output.read().decode(errors="replace")
+            if status:
+                said = (errors.read().decode(errors="replace").strip() or printed).splitlines()
+                how = f"status {status}" if status > 0 else f"signal {-status}"
+                raise StepFailed("\n".join([f"[{name}] ended with {how}", *said[-8:]]))
+            return printed
+
+    def _environment(self) -> dict[str, str]:
+        places = {"DATA": str(self.data), "RUN": str(self.run)}
+        defaults = {"HOME": str(self.run), "DURATION": "1"}
+        return defaults | self.environment | self.workload.variables() | places

@@ -1,0 +1,205 @@
+"""Reads workload files, as syncshim-workload(5) describes them."""
+
+import codecs
+import re
+import textwrap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from . import installation
+from .errors import UserError, suggest
+
+SUFFIX = ".workload"
+STEPS = ("common", "setup", "start", "drive", "results", "stop", "check", "commit", "committed")
+TABLES = ("workload", "needs", "options", "settings")
+HEADER_KEYS = ("version", "summary", "extends", "unprivileged")
+LARGEST_FILE = 1 << 20
+
+_SECTION = re.compile(r"\s*\[\s*([\w-]+)\s*\]\s*(#.*)?")
+_COMMENT = re.compile(r"(^|\s)#.*")
+_QUOTED = re.compile(r"""(["'])(.*?)\1\s*(#.*)?""")
+_NUMBER = re.compile(r"[0-9]+")
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    summary: str = ""
+    unprivileged: bool = False
+    needs: dict[str, str] = field(default_factory=dict)  # program -> Debian package
+    options: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, str] = field(default_factory=dict)
+    steps: dict[str, str] = field(default_factory=dict)
+
+    def configured(self, options: Mapping[str, str], settings: Mapping[str, str]) -> "Workload":
+        """Return a copy with the user's options and database settings laid over the file's."""
+        merged = dict(self.options)
+        for spelling, value in options.items():
+            name = option_name(spelling)
+            if name not in merged:
+                raise UserError(f"{self.name} has no option '{spelling}'; {suggest(name, merged)}")
+            if _NUMBER.fullmatch(merged[name]) and not _NUMBER.fullmatch(value):
+                raise UserError(f"option {name} takes a whole number, not '{value}'")
+            merged[name] = value
+        for name, value in settings.items():
+            if "\n" in name + value:
+                raise UserError(f"the setting {name} holds a line break")
+        return replace(self, options=merged, settings={**self.settings, **settings})
+
+    def script(self, step: str) -> str:
+        """Return a step as a whole POSIX shell script. It holds no text from the command line."""
+        prelude = Path(__file__).with_name("prelude.sh").read_text(encoding="utf-8")
+        return "\n".join((prelude, self.steps.get("common", ""), self.steps.get(step, ""), ""))
+
+    def variables(self) -> dict[str, str]:
+        """Return the environment variables that carry the options and settings to a script."""
+        variables = {f"OPT_{name.upper()}": value for name, value in self.options.items()}
+        variables["SETTINGS"] = "\n".join(f"{k}={v}" for k, v in self.settings.items())
+        return variables
+
+
+@dataclass
+class _Section:
+    name: str
+    lines: list[tuple[int, str]] = field(default_factory=list)
+
+
+def option_name(spelling: str) -> str:
+    return spelling.lower().replace("-", "_")
+
+
+def shipped() -> list[str]:
+    return sorted(path.stem for path in installation.workloads().glob(f"*{SUFFIX}"))
+
+
+def load(name: str) -> Workload:
+    """Read a shipped workload by its name, or any workload file by its path."""
+    return _read(_find(name, Path(), ()), ())
+
+
+def _find(name: str, beside: Path, children: tuple[Path, ...]) -> Path:
+    candidates = [beside / name]
+    if "/" not in name:
+        # A file may extend its neighbour; on the command line a bare name is a shipped one first.
+        places = [beside, installation.workloads()]
+        named = [place / f"{name}{SUFFIX}" for place in (places if children else places[::-1])]
+        candidates = named + candidates
+    found = [path for path in candidates if path.exists() and not path.is_dir()]
+    for path in found:
+        if path.resolve() not in children:
+            return path
+    if found:
+        raise UserError(f"workload '{name}' extends itself")
+    raise UserError(f"no workload or file '{name}'; {suggest(name, shipped())}")
+
+
+def _lines(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        data = file.read(LARGEST_FILE + 1)
+    if len(data) > LARGEST_FILE:
+        raise UserError(f"{path}: larger than 1 MiB, so not a workload file")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UserError(f"{path}:{line}: a NUL byte; save the file as UTF-8")
+    # Blanks after a backslash, or no-break spaces pasted from a web page, would change a command.
+    text = text.replace("\N{NO-BREAK SPACE}", " ").removesuffix("\x1a")
+    return [line.rstrip() for line in re.split(r"\r*\n|\r", text)]
+
+
+def _sections(path: Path) -> dict[str, _Section]:
+    sections: dict[str, _Section] = {}
+    current = None
+    for number, line in enumerate(_lines(path), 1):
+        if header := _SECTION.fullmatch(line):
+            name = header[1].lower()
+            if name not in TABLES + STEPS:
+                hint = suggest(name, TABLES + STEPS)
+                raise UserError(f"{path}:{number}: unknown section [{name}]; {hint}")
+            if name in sections:
+                raise UserError(f"{path}:{number}: a second [{name}] section")
+            current = sections[name] = _Section(name)
+        elif line.strip().lower() in (s for n in STEPS + TABLES for s in (f"[{n}", f"{n}]")):
+            raise UserError(f"{path}:{number}: a section's name needs both brackets")
+        elif current:
+            current.lines.append((number, line))
+        elif _COMMENT.sub("", line).strip():
+            raise UserError(f"{path}:{number}: text before the first section, such as [workload]")
+    return sections
+
+
+def _pairs(path: Path, section: _Section | None) -> Iterator[tuple[str, str, str]]:
+    """Yield the place, name and value of each line of a table."""
+    if not section:
+        return
+    seen = set()
+    for number, line in section.lines:
+        if not _COMMENT.sub("", line).strip():
+            continue
+        place = f"{path}:{number}"
+        name, equals, value = line.partition("=")
+        name = name.strip()
+        if not equals or not re.fullmatch(r"[^\s#]+", name):
+            raise UserError(f"{place}: expected 'name = value' in [{section.name}]")
+        if section.name in ("workload", "options"):
+            name = option_name(name)
+            if not re.fullmatch(r"[a-z0-9_]+", name):
+                raise UserError(f"{place}: '{name}' may hold only letters, digits, _ and -")
+        if name in seen:
+            raise UserError(f"{place}: '{name}' is set twice")
+        seen.add(name)
+        quoted = _QUOTED.fullmatch(value.strip())
+        yield place, name, quoted[2] if quoted else _COMMENT.sub("", value).strip()
+
+
+def _header(path: Path, section: _Section | None, children: tuple[Path, ...]) -> Workload:
+    """Return what the [workload] section says, laid over the workload that it extends."""
+    base = Workload(path.stem)
+    values = {}
+    for place, key, value in _pairs(path, section):
+        if key not in HEADER_KEYS:
+            raise UserError(f"{place}: unknown key '{key}'; {suggest(key, HEADER_KEYS)}")
+        if key == "version" and value != "1":
+            raise UserError(f"{place}: this syncshim reads version 1, not '{value}'")
+        if key == "unprivileged" and value.lower() not in ("yes", "no"):
+            raise UserError(f"{place}: unprivileged is yes or no, not '{value}'")
+        if key == "extends":
+            family = (*children, path.resolve())
+            try:
+                base = _read(_find(value, path.parent, family), family)
+            except UserError as error:
+                raise UserError(f"{place}: {error}") from None
+        values[key] = value
+    unprivileged = values.get("unprivileged", "yes" if base.unprivileged else "no").lower() == "yes"
+    summary = " ".join(values.get("summary", base.summary).split())
+    return replace(base, name=path.stem, summary=summary, unprivileged=unprivileged)
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> Workload:
+    sections = _sections(path)
+    base = _header(path, sections.get("workload"), children)
+
+    def table(name: str) -> dict[str, str]:
+        return {key: value for _, key, value in _pairs(path, sections.get(name))}
+
+    steps = dict(base.steps)
+    for name in STEPS:
+        if name in sections:
+            text = "\n".join(line for _, line in sections[name].lines)
+            steps[name] = textwrap.dedent(text).strip("\n")
+    steps = {name: text for name, text in steps.items() if text}
+    if "drive" not in steps:
+        raise UserError(f"{path}: no [drive] section, so there is nothing to measure")
+    return replace(
+        base,
+        needs=base.needs | table("needs"),
+        options=base.options | table("options"),
+        settings=base.settings | table("settings"),
+        steps=steps,
+    )
