@@ -1,0 +1,226 @@
+/*
+ * All that a policy needs. A policy is a constant `struct policy`: a name, an option table and the
+ * callbacks for the operations that it changes. docs/writing-a-policy.md walks through one.
+ *
+ * Callbacks run inside the program's own calls, on any thread and in signal handlers. So they use
+ * no malloc, stdio or large stack frame, and reach the kernel through next() or sys(), never by a
+ * libc function that the library wraps. They return a result or -errno, and may clobber errno.
+ */
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+#include "shim/call.h"
+#include "shim/sys.h"
+
+/* ---- Files ---- */
+
+enum file_kind { FILE_NONE, FILE_REGULAR, FILE_DIRECTORY, FILE_BLOCK_DEVICE };
+enum file_class { CLASS_WAL, CLASS_DATA, CLASS_TEMP, CLASS_DIR, CLASS_OTHER, CLASS_COUNT };
+
+/* One open file, as this process knows it. */
+struct file {
+    int fd;           /* -1 for a call by path, for sync(), and for a mapping whose file is closed */
+    int flags;        /* the open flags that the program asked for */
+    int kernel_flags; /* the flags that the kernel has */
+    uint8_t kind;     /* enum file_kind; FILE_NONE for sync() and syncfs() */
+    uint8_t class;    /* enum file_class */
+    uint16_t rule;    /* this and the fields after `inode` are the library's own */
+    uint64_t device, number;
+    struct inode *inode; /* NULL unless a policy has `inode_size`, or when that table is full */
+    uint64_t role_rules, path_hash;
+    uint32_t row, name_epoch;
+};
+
+/* ---- Operations ---- */
+
+enum { AT_FILE_POSITION = -1 };
+
+/*
+ * One call, whatever its libc spelling. To make another call, a policy hands next() a changed copy.
+ *
+ *   read, write  iov, iov_count, offset (or AT_FILE_POSITION), length (their sum), flags (RWF_*)
+ *   sync         sync_file_range: offset, length, flags. msync: address, length, offset, flags.
+ *                posix_fadvise (only ever issued by policies): offset, length, flags (the advice)
+ *   map          address, length, offset, protection, flags; the result is the address
+ *   resize       ftruncate: length. fallocate: offset, length, flags (the mode).
+ *                With `perform` set it is truncate(), open(O_TRUNC) or posix_fallocate(): hand it
+ *                on as it is, once. For the first two, file->fd is -1.
+ */
+struct op {
+    enum call call;
+    const struct file *file;
+    const struct iovec *iov;
+    int iov_count;
+    int flags;
+    int protection;
+    off_t offset;
+    size_t length;
+    void *address;
+    bool implied;       /* a sync that stands for O_SYNC, O_DSYNC or RWF_(D)SYNC on a write */
+    bool already_done;  /* ... and the kernel did it within that write: next() only counts it */
+    bool uncancellable; /* set it when you hold a lock: next() is then no cancellation point */
+    ssize_t (*perform)(const struct op *op); /* the library's own, as are the rest */
+    const void *arguments;
+    struct outcome *outcome;
+};
+
+/* What a policy that owns files must hear of, besides the operations. */
+enum notice {
+    NOTICE_OPENED,     /* this process opened the file, or saw its descriptor for the first time */
+    NOTICE_REUSED,     /* the inode number now names a new file: its state is the old file's */
+    NOTICE_CLOSING,    /* a descriptor is about to close; an error returned here fails close() */
+    NOTICE_EXPOSED,    /* stdio, POSIX AIO, sendfile or the like is about to use the file */
+    NOTICE_INSPECTING, /* SEEK_DATA, SEEK_HOLE, a reflink or a change of its times comes next */
+    NOTICE_RENAMING,   /* it is about to be renamed or linked; fd is -1 */
+    NOTICE_UNLINKED,   /* its last name is gone, but it may still be open somewhere; fd is -1 */
+    NOTICE_LOCKING,    /* flock() or an OFD lock comes next, which a mapping would keep alive */
+    NOTICE_UNLOCKING,  /* a lock of any kind on it is about to be released or downgraded */
+    NOTICE_ASYNC_IO,   /* io_uring or kernel AIO is being set up; file is NULL */
+    NOTICE_FORKED,     /* this is the child of a fork; file is NULL */
+    NOTICE_LEAVING,    /* the process is about to exit, exec or enter a sandbox; file is NULL */
+    NOTICE_SPAWNING,   /* another program is about to be started; file is NULL */
+};
+
+/* ---- Options ---- */
+
+enum option_type {
+    OPTION_SIZE,        /* bytes */
+    OPTION_TIME,        /* nanoseconds */
+    OPTION_COUNT,       /* a whole number */
+    OPTION_FLAG,        /* 0 or 1 */
+    OPTION_CHOICE,      /* an index into `choices` */
+    OPTION_PROBABILITY, /* parts of PROBABILITY_ONE */
+    OPTION_ERRNO,
+};
+
+enum { PROBABILITY_ONE = 1000000000, MAX_OPTIONS = 8, MAX_REASONS = 16, MAX_COUNTERS = 24 };
+
+struct policy_option {
+    const char *name;
+    enum option_type type;
+    const char *preset; /* the default, as a user would write it; NULL makes the option required */
+    const char *help;
+    int64_t min, max;           /* a max of 0 means no limit */
+    const char *const *choices; /* ends with NULL */
+};
+
+/* ---- Policies ---- */
+
+/* One use of a policy in a rule. */
+struct step {
+    const struct policy *policy;
+    int64_t option[MAX_OPTIONS]; /* in the order of the option table */
+    call_set calls;              /* the calls that reach the callbacks */
+    void *shared;                /* `shared_size` bytes that the whole run sees, zero at first */
+    bool class_wal_named;        /* the rule's selector asks for WAL by class, or names paths */
+    bool bystander;              /* see POLICY_OWNS_FILES */
+    const struct step *next;     /* the library's own, as are the rest */
+    struct tallies *tallies;
+    uint32_t inode_offset;
+};
+
+enum policy_trait {
+    /* Not durable. O_SYNC is then taken off at open, and each write is followed by a sync. */
+    POLICY_WEAKENS = 1 << 0,
+    /* Hands no sync on, so no step may follow it. */
+    POLICY_LAST = 1 << 1,
+    /*
+     * Its state belongs to the file, so it refuses `role=` and `calls=`, and nested runs. Every
+     * chain without it gets it as a first step with `bystander` set, so that it sees all operations
+     * on all files. All its steps have the same `shared`, of the largest size that any asks for.
+     */
+    POLICY_OWNS_FILES = 1 << 2,
+};
+
+/* How a policy adds to its rule's part of the dump. Texts are copied. */
+struct reporter {
+    void (*figure)(struct reporter *, const char *name, uint64_t value);
+    void (*label)(struct reporter *, const char *name, const char *value);
+    void (*warning)(struct reporter *, const char *sentence);
+    void (*not_durable)(struct reporter *);
+};
+
+typedef ssize_t policy_callback(const struct step *step, struct op *op);
+
+struct policy {
+    const char *name;
+    const char *summary; /* one line */
+    const char *risk;    /* one line */
+    unsigned traits;
+    const struct policy_option *options; /* ends with an empty entry; may be NULL */
+    call_set calls;                      /* what it rewrites unless `calls=` says otherwise */
+    call_set optional_calls;             /* what `calls=` may choose besides */
+    const char *const *reasons;          /* names for step_passed(); ends with NULL */
+    const char *const *counters;         /* names for step_count(); ends with NULL */
+
+    size_t (*shared_size)(const struct step *step); /* pages cost nothing until they are touched */
+    size_t inode_size;                              /* bytes per file, for file_state() */
+
+    /*
+     * Once per program and step, before main; `first` in the run's first process, which is then
+     * alone. The one place for dlopen and getenv. A message returned ends the program with 125.
+     */
+    const char *(*start)(const struct step *step, bool first);
+
+    /*
+     * The flags to open a regular file with. It may add O_NOATIME, drop O_DIRECT, or turn O_WRONLY
+     * into O_RDWR, and must have no other effect. The program goes on seeing the flags that it asked
+     * for, and gets those if the kernel refuses these.
+     */
+    int (*open_flags)(const struct step *step, int flags);
+
+    policy_callback *read, *write, *sync, *map, *resize;
+
+    /* Returns 0 or -errno. Without a file, it goes to one step of the policy, no bystander. */
+    int (*notice)(const struct step *step, enum notice notice, const struct file *file);
+
+    /* May run in the tool, where start() was never called: use only `shared` and the options. */
+    void (*report)(const struct step *step, struct reporter *reporter);
+};
+
+/* ---- What the library does for a policy ---- */
+
+/* Hands the operation to the next step, and in the end to the kernel. */
+ssize_t next(const struct step *step, struct op *op);
+
+/* A blank operation for a call that no call of the program stands behind, as in a notice. */
+struct op op_new(enum call call, const struct file *file);
+
+/* Says that the program's call was changed. It counts once, however many steps say so. */
+void op_rewritten(const struct op *op);
+
+/* Counts a call that matched but could not be rewritten, under policy->reasons[reason]. */
+void step_passed(const struct step *step, unsigned reason);
+
+/* Adds to policy->counters[counter]. */
+void step_count(const struct step *step, unsigned counter, uint64_t amount);
+
+/* Counts under `issued` a call that did not go through next(). `started` is from issued_start(). */
+uint64_t issued_start(void);
+void issued_count(enum call call, const struct file *file, size_t bytes, uint64_t started);
+
+/* The policy's `inode_size` bytes for this file, shared by the run and zero at first; or NULL. */
+void *file_state(const struct step *step, const struct file *file);
+
+/*
+ * Describes a descriptor: the program's, or one that the policy opened with sys() for a moment.
+ * Sends no notice and remembers nothing. False if it is no regular file, directory or block device.
+ */
+bool file_describe(int fd, struct file *file);
+
+/* Finds the next descriptor from `fd` up that the program is known to have open on a file. */
+bool file_next_open(int fd, struct file *file);
+
+/* The step of this policy that governs the file, which may be a bystander. */
+const struct step *file_step(const struct policy *policy, const struct file *file);
+
+/* True in the child of vfork(), which shares its parent's memory but not its descriptors. */
+bool in_vfork_child(void);

@@ -1,0 +1,209 @@
+/*
+ * A run is the first process that loads the library and all its descendants. What they share lives
+ * in one System V segment: that needs no /dev/shm, cannot raise SIGBUS, and takes no descriptor.
+ * The segment is large but sparse. Reading a page allocates it, so follow the counts and references.
+ */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+
+#include "shim/rules/rules.h"
+
+enum {
+    SHARDS = 32, /* threads take shards in turn, so that busy counters keep their cache lines */
+    MAX_MEMBERS = 1 << 16,
+    MAX_ROLES = 64,
+    MAX_FILE_ROWS = 1 << 14,
+    MAX_DEVICES = 32,
+    TRACE_BUFFER_SIZE = 256 * 1024,
+    COMMAND_SIZE = 16 * 1024,
+    ARENA_UNIT = 64,
+    ARENA_SIZE = 192 << 20,
+};
+
+/* ---- Statistics ---- */
+
+/* A place in the arena, in units of ARENA_UNIT; 0 is none. */
+typedef _Atomic uint32_t arena_ref;
+
+/* A call that went straight to the kernel is counted once, as SIDE_BOTH. */
+enum side { SIDE_ASKED, SIDE_ISSUED, SIDE_BOTH, SIDE_COUNT };
+
+/* Log-linear: 32 buckets to each power of two, so a bucket's middle is within 1.6% of its values. */
+enum { GROUP_BITS = 5, GROUP_SIZE = 1 << GROUP_BITS, GROUPS = 38, BUCKETS = GROUPS * GROUP_SIZE };
+
+static inline unsigned bucket_of(uint64_t ns)
+{
+    if (ns < GROUP_SIZE)
+        return (unsigned)ns;
+    unsigned shift = 63U - GROUP_BITS - (unsigned)__builtin_clzll(ns);
+    unsigned bucket = shift * GROUP_SIZE + (unsigned)(ns >> shift);
+    return bucket < BUCKETS ? bucket : BUCKETS - 1;
+}
+
+static inline uint64_t bucket_floor(unsigned bucket)
+{
+    if (bucket < GROUP_SIZE)
+        return bucket;
+    return (uint64_t)(GROUP_SIZE + bucket % GROUP_SIZE) << (bucket / GROUP_SIZE - 1);
+}
+
+struct cell {
+    /* With a histogram, the calls are counted there and `count` stays 0: add the two. */
+    _Alignas(ARENA_UNIT) _Atomic uint64_t count;
+    _Atomic uint64_t errors, bytes, total_ns, max_ns;
+    _Atomic uint64_t groups; /* bit g: the histogram may have counts in group g */
+    bool has_histogram;      /* this is then the start of a timed_cell */
+};
+
+struct timed_cell {
+    struct cell cell;
+    _Atomic uint64_t histogram[BUCKETS];
+};
+
+struct lane {
+    arena_ref cell[CALL_COUNT][SIDE_COUNT];
+};
+
+struct row {
+    arena_ref lane[SHARDS];
+};
+
+struct role_row {
+    _Atomic uint64_t hash; /* 0: unused, and so are the rows after it */
+    char name[ROLE_SIZE];  /* empty if its writer was killed just then */
+    struct row by_class[CLASS_COUNT];
+};
+
+struct file_row {
+    arena_ref path; /* a string; 0 in a row that was given up, which has no counts */
+    _Atomic uint8_t class;
+    _Atomic bool stdio_writes; /* it was opened for writing as a stream */
+    struct row row;            /* only syncs have histograms, and only while there is room */
+};
+
+/* Counters of one rule or step. Sum them over the shards. */
+struct tallies {
+    struct {
+        _Alignas(ARENA_UNIT) _Atomic uint64_t rewritten; /* rules */
+        _Atomic uint64_t files;                          /* rules: distinct paths */
+        _Atomic uint64_t passed[MAX_REASONS];            /* steps */
+        _Atomic uint64_t counter[MAX_COUNTERS];          /* steps; bystanders add to the first's */
+    } shard[SHARDS];
+};
+
+/* What the dump must warn of. */
+enum incident {
+    INCIDENT_IO_URING,       /* detail: the program */
+    INCIDENT_KERNEL_AIO,     /* detail: the program */
+    INCIDENT_POSIX_AIO,      /* aio_read, aio_write, lio_listio; detail: the program */
+    INCIDENT_KERNEL_COPY,    /* sendfile, splice or copy_file_range into a file; detail: program */
+    INCIDENT_WRITABLE_MAP,   /* a shared writable mapping of a wal or data file; detail: its path */
+    INCIDENT_ENVIRONMENT,    /* a program was started without the library; detail: its path */
+    INCIDENT_OPAQUE_PROGRAM, /* a static, Go or setuid program was started; detail: its path */
+    INCIDENT_NESTED_RUN,     /* a descendant with other settings left the run; detail: program */
+    INCIDENT_INHERITED_SYNC, /* an O_SYNC descriptor could not be weakened; detail: its path */
+    INCIDENT_SECOND_USER,    /* changes to two users: the first one's new programs go uncounted */
+    INCIDENT_NO_PROC,        /* without /proc, inherited descriptors and renames have no path */
+    INCIDENT_SANDBOX,        /* a seccomp filter forbids our housekeeping; detail: the program */
+    INCIDENT_TRACE_LOST,     /* trace rows could not be written; detail: the trace's path */
+    INCIDENT_COUNT
+};
+
+struct incident_record {
+    _Atomic uint64_t count;
+    char detail[248]; /* of the first occurrence */
+};
+
+/* ---- The segment ---- */
+
+struct run {
+    uint64_t magic;  /* changes with this layout */
+    uint64_t cookie; /* tells this run from a later one with the same segment id */
+    uint64_t size;
+    int id;
+    pid_t first_pid;
+    bool counting;   /* statistics are kept */
+    bool owns_files; /* a policy has POLICY_OWNS_FILES */
+    uint64_t started_ns;   /* CLOCK_MONOTONIC */
+    uint64_t ns_per_tick;  /* 32.32 fixed point; 0 when the time stamp counter is not used */
+    _Atomic uint32_t name_epoch; /* moves at each rename; read by every call */
+
+    _Alignas(ARENA_UNIT) _Atomic uint64_t processes;
+    _Atomic uint64_t last_seen_ns; /* CLOCK_MONOTONIC at the latest start or end of a process */
+    _Atomic uint64_t finisher;     /* the member that is writing the dump */
+    _Atomic uint32_t member_count, next_shard, arena_used;
+    _Atomic uint32_t file_row_count; /* may run past the table; row i is files[CLASS_COUNT + i] */
+    _Atomic bool touched_files;
+    _Atomic bool spilled; /* `last_resort` is in use */
+    _Atomic uint32_t guest_uid; /* the user that the segment was handed to, plus 1 */
+    _Atomic uint64_t devices[MAX_DEVICES]; /* st_dev of the files written or synced; 0 ends it */
+    struct incident_record incidents[INCIDENT_COUNT];
+
+    uint32_t command_size;
+    char dump_path[PATH_MAX]; /* absolute, "stderr" or empty */
+    char trace_path[PATH_MAX];
+    char policy[MAX_RULES_TEXT + 1];
+    char command[COMMAND_SIZE]; /* the first process's arguments, each ended by a NUL */
+
+    struct {
+        pthread_mutex_t lock;
+        uint64_t produced, written;
+        char buffer[TRACE_BUFFER_SIZE];
+    } trace;
+
+    _Atomic uint64_t members[MAX_MEMBERS];
+
+    /* Every call is in exactly one role's row or in `last_resort`: these give the totals. */
+    struct role_row roles[MAX_ROLES + 1]; /* the last takes the roles that found no room */
+    struct timed_cell last_resort[CLASS_COUNT][CALL_COUNT][SIDE_COUNT];
+
+    /* Every call but sync and syncfs is in one of these too. Row c < CLASS_COUNT is class c's spill. */
+    struct file_row files[CLASS_COUNT + MAX_FILE_ROWS];
+    _Atomic uint64_t file_index[MAX_FILE_ROWS * 2];
+    _Atomic uint64_t matches[1 << 19]; /* the set of (rule, path) pairs behind `files` in tallies */
+
+    _Alignas(4096) char arena[ARENA_SIZE];
+    /* Then come the tallies, the policies' shared state and the inode table: see run_bind(). */
+};
+
+/* NULL for no place, and for one outside the arena: another user may have written it. */
+static inline void *arena_at(struct run *run, uint32_t ref)
+{
+    size_t offset = (size_t)ref * ARENA_UNIT;
+    return ref && offset + sizeof(struct timed_cell) <= ARENA_SIZE ? run->arena + offset : NULL;
+}
+
+/* ---- Segments, for the library and the tool (segment.c) ---- */
+
+/* Returns 0 or -errno. The segment is for its creator alone. */
+int run_create(const struct ruleset *rules, struct run **run);
+int run_attach(int id, struct run **run);
+void run_detach(struct run *run);
+
+/* Attaches the next run that this user can reach, or returns NULL. Start with *cursor = 0. */
+struct run *run_next(int *cursor);
+
+/* Points the `tallies` and `shared` of the rules, parsed from run->policy, into the segment. */
+void run_bind(struct run *run, struct ruleset *rules);
+
+/* The user that owns the segment, and so may have written anything in it. */
+uid_t run_owner(const struct run *run);
+
+void run_note(struct run *run, enum incident incident, const char *detail);
+
+/* ---- Members (members.c) ---- */
+
+/* True if `pid` is the run's first process, alive or not, or a member that has not left. */
+bool run_has_process(struct run *run, pid_t pid);
+unsigned run_live_members(struct run *run);
+
+/* ---- The end of a run (finish.c) ---- */
+
+/*
+ * If no member is alive and nobody else is doing it: flushes the trace, writes the dump and removes
+ * the segment, which stays attached. Either path may be empty. Returns 1 when it did, 0 when the run
+ * goes on, and -errno when the dump could not be written; the segment is then kept.
+ */
+int run_finish(struct run *run, const char *dump_path, const char *trace_path, int stderr_fd);
