@@ -1,0 +1,1 @@
+"""Measures what a policy loses when the power is cut."""

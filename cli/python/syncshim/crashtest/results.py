@@ -1,0 +1,120 @@
+"""What the cuts showed, as JSON and as a table."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+
+from ..errors import printable
+
+FORMAT = {"format": "syncshim-crashtest", "version": 1}
+HEADINGS = ["policy", "cuts", "acknowledged", "lost", "no recovery", "check failed", "rewritten", "verdict"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What the library's statistics said at the cut."""
+
+    durable: bool
+    rewritten: dict[str, int]  # by rule
+    warnings: list[str]
+
+
+@dataclass
+class Cut:
+    moment: float  # seconds after the first acknowledgement
+    acknowledged: int = 0
+    lost: int = 0
+    recovered: bool = False
+    intact: bool = False
+    damage: str = ""
+    early_end: str = ""
+    usage: Usage | None = None
+
+    def __str__(self) -> str:
+        state = "intact" if self.intact else "check failed" if self.recovered else "no recovery"
+        return f"lost {self.lost} of {self.acknowledged}, {state}"
+
+
+@dataclass
+class Variant:
+    policy: str
+    settings: dict[str, str]  # those that differ between variants
+    cuts: list[Cut] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return ", ".join([self.policy, *(f"{name}={value}" for name, value in self.settings.items())])
+
+    @property
+    def acknowledged(self) -> int:
+        return sum(cut.acknowledged for cut in self.cuts)
+
+    @property
+    def lost(self) -> int:
+        return sum(cut.lost for cut in self.cuts)
+
+    @property
+    def corrupt(self) -> int:
+        return sum(not cut.intact for cut in self.cuts)
+
+    @property
+    def rewritten(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for cut in self.cuts:
+            total.update(cut.usage.rewritten if cut.usage else {})
+        return total
+
+    @property
+    def flags(self) -> list[str]:
+        """Return the reasons why an absence of losses would prove nothing."""
+        flags = [
+            f"the rule '{rule}' rewrote nothing, so it was not tested"
+            for rule, count in self.rewritten.items()
+            if not count and rule.partition("@")[0].strip().lower() != "pass"
+        ]
+        if not self.cuts:
+            flags.append("no cut was completed")
+        elif not any(cut.usage for cut in self.cuts):
+            flags.append("no process ran under the library, so the policy was not tested")
+        return flags + [cut.early_end for cut in self.cuts if cut.early_end][:1]
+
+    @property
+    def verdict(self) -> str:
+        harms = [word for word, count in (("lost commits", self.lost), ("corrupt", self.corrupt)) if count]
+        return ", ".join(harms) or ("inconclusive" if self.flags else "no loss seen")
+
+    def as_json(self) -> dict[str, object]:
+        summary = ("policy", "settings", "label", "acknowledged", "lost", "corrupt", "verdict", "flags")
+        return {name: getattr(self, name) for name in summary} | {
+            "cuts": len(self.cuts),
+            "rewritten": self.rewritten.total(),
+            "results": [asdict(cut) for cut in self.cuts],
+        }
+
+    def row(self) -> list[str]:
+        unrecovered = sum(not cut.recovered for cut in self.cuts)
+        counts = [len(self.cuts), self.acknowledged, self.lost, unrecovered]
+        counts += [self.corrupt - unrecovered, self.rewritten.total()]
+        return [printable(self.label), *(f"{count:,}" for count in counts), self.verdict]
+
+    def notes(self) -> list[str]:
+        notes = self.flags
+        notes += [f"cut {n}: {cut.damage}" for n, cut in enumerate(self.cuts, 1) if cut.damage][:1]
+        usages = [cut.usage for cut in self.cuts if cut.usage]
+        if self.cuts and not self.lost and not self.corrupt and any(not u.durable for u in usages):
+            notes.append("the policy is not durable, though these cuts did not show it")
+        return notes + (usages[-1].warnings if usages else [])
+
+
+def table(variants: list[Variant]) -> str:
+    rows = [HEADINGS, *(variant.row() for variant in variants)]
+    widths = [max(len(cell) for cell in column) for column in zip(*rows)]
+    lines = [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:-1], widths[1:]), row[-1]])
+        for row in rows
+    ]
+    notes = [
+        "\n    ".join(printable(line) for line in f"{variant.label}: {note}".expandtabs().split("\n"))
+        for variant in variants
+        for note in variant.notes()
+    ]
+    return "\n".join(lines + [""] * bool(notes) + notes)
