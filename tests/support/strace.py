@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+SYNCS = ("fsync", "fdatasync", "msync", "syncfs", "sync", "sync_file_range")
+
 _CALL = re.compile(r"(\w+)\((.*)\) += (-?\w+|\?)")
 _RESUMED = re.compile(r"<\.\.\. \w+ resumed>")
 _UNFINISHED = " <unfinished ...>"
@@ -16,6 +18,7 @@ class Syscall:
     name: str
     text: str  # The arguments as strace prints them. Buffers are left out.
     result: int | None  # None if the call never returned.
+    line: str
 
     @property
     def path(self) -> str:
@@ -50,7 +53,7 @@ def parse(log: Path) -> list[Syscall]:
         if resumed := _RESUMED.match(text):
             text = begun.pop(pid, "") + text[resumed.end() :]
         if call := _CALL.match(text):
-            calls.append(Syscall(int(pid), call[1], call[2], _number(call[3])))
+            calls.append(Syscall(int(pid), call[1], call[2], _number(call[3]), text))
     return calls
 
 

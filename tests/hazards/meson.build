@@ -1,0 +1,27 @@
+hazard_threads = dependency('threads')
+scenario = static_library('scenario', 'scenario.c', pic: true)
+
+foreach name : ['act', 'descriptors', 'edges', 'open_routes', 'shuffle', 'sync_routes', 'threads']
+  executable(name, name + '.c', link_with: scenario, dependencies: hazard_threads)
+endforeach
+shared_module('early', 'early.c', link_with: scenario)
+
+hazard_cc = meson.get_compiler('c')
+executable(
+  'bypass',
+  'bypass.c',
+  link_with: scenario,
+  dependencies: [dependency('liburing'), hazard_cc.find_library('aio')],
+)
+executable('sandbox', 'sandbox.c', link_with: scenario, dependencies: dependency('libseccomp'))
+
+if get_option('b_sanitize') == 'none'
+  executable('act_static', 'act.c', link_with: scenario, link_args: '-static')
+  executable(
+    'act_asan',
+    'act.c',
+    link_with: scenario,
+    c_args: '-fsanitize=address',
+    link_args: '-fsanitize=address',
+  )
+endif

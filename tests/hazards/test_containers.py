@@ -1,0 +1,104 @@
+"""Changing user, and containers without /dev/shm or /proc: it works, or says why not."""
+
+import os
+import shlex
+import shutil
+
+import pytest
+from support import shim
+from support.act import act
+from support.build import LIBRARY, system_library
+from support.dump import Dump
+
+NOBODY = 65534
+SCRIPT = "create file commit 2 fork commit 3 join"
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
+
+
+def contained(setup, rules, scratch, script=SCRIPT, env=None):
+    """Act in a mount namespace of its own, which a shell command prepares."""
+    unshare = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
+    if shim.bare([*unshare, "true"], check=False).returncode != 0:
+        pytest.skip("this user may not make a mount namespace")
+    variables = shim.settings(rules, scratch / "dump.json") | (env or {})
+    command = ["env", *(f"{name}={value}" for name, value in variables.items()), *act(script)]
+    shell = f'{setup} || exit 99; "$@"; status=$?; ls -A /dev/shm 2>&-; exit $status'
+    return shim.bare([*unshare, "sh", "-c", shell, "sh", *command], cwd=scratch, check=False)
+
+
+def assert_one_clear_message(result, cause):
+    assert result.returncode == 125, result.stderr
+    assert result.stderr.startswith("syncshim:") and result.stderr.count("\n") == 1
+    assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    "setup, cause",
+    [
+        ("mount -t tmpfs -o ro none /dev/shm", "/dev/shm"),
+        ("mount -t tmpfs -o size=4k none /dev/shm", "/dev/shm"),
+        ("mount -t tmpfs none /dev", "/dev/shm"),
+        ("mount -t tmpfs none /dev/shm && mount -t tmpfs none /proc", "/proc"),
+    ],
+    ids=["read-only-shm", "tiny-shm", "no-shm", "no-proc"],
+)
+def test_a_bare_container(setup, cause, policy, scratch):
+    result = contained(setup, policy.rules, scratch, env=policy.env)
+    if result.returncode == 0:
+        assert Dump.read(scratch / "dump.json").asked("fsync") == 5
+    else:
+        assert_one_clear_message(result, cause)
+    assert result.stdout == "", "left in /dev/shm"
+
+
+def test_dockers_64_mib_of_shared_memory(policy, scratch):
+    setup = "mount -t tmpfs -o size=64M none /dev/shm"
+    result = contained(setup, policy.rules, scratch, env=policy.env)
+    if "sort" in policy.rules and result.returncode != 0:
+        assert_one_clear_message(result, "/dev/shm")
+    else:
+        assert (result.returncode, result.stderr) == (0, "")
+        assert Dump.read(scratch / "dump.json").asked("fsync") == 5
+    assert result.stdout == "", "left in /dev/shm"
+
+
+def test_shared_memory_that_fills_up_during_the_run(policy, scratch):
+    many = " ".join(f"create f{i} commit 1 unlink f{i}" for i in range(300))
+    hog = "fork exec sh -c 'fallocate -l 8M /dev/shm/hog; yes >>/dev/shm/hog 2>&-; true' join"
+    script = f"{hog} {many} fork exec rm /dev/shm/hog join"
+    setup = "mount -t tmpfs -o size=100M none /dev/shm"
+    result = contained(setup, policy.rules, scratch, script, policy.env)
+    if result.returncode == 125:
+        assert_one_clear_message(result, "/dev/shm")
+    else:
+        assert (result.returncode, result.stderr) == (0, "")
+        assert Dump.read(scratch / "dump.json").asked("fsync") == 300
+
+
+def test_without_libpmem_only_pmem_is_refused(policy, scratch):
+    library = shlex.quote(os.path.realpath(system_library("libpmem.so.1")))
+    setup = f"mount -t tmpfs none /dev/shm && mount --bind /dev/null {library}"
+    result = contained(setup, policy.rules, scratch, env=policy.env)
+    if "pmem" in policy.rules:
+        assert_one_clear_message(result, "libpmem1")
+    else:
+        assert (result.returncode, result.stderr) == (0, "")
+
+
+@needs_root
+@pytest.mark.parametrize("then", ["stays", "execs", "execs in a child"])
+def test_a_server_that_drops_root_is_counted_and_writes_the_dump(then, policy, scratch):
+    shutil.copy(LIBRARY, scratch)
+    copy = shutil.copy(act("")[0], scratch)
+    os.chown(scratch, NOBODY, NOBODY)
+    work = "create second commit 3"
+    script = {
+        "stays": f"setuid {NOBODY} {work}",
+        "execs": f"setuid {NOBODY} exec {copy} {work}",
+        "execs in a child": f"fork setuid {NOBODY} exec {copy} {work} join",
+    }[then]
+    env = shim.settings(policy.rules, scratch / "dump.json", scratch / LIBRARY.name) | policy.env
+    result = shim.bare(act(f"create first commit 2 {script}"), cwd=scratch, env=env)
+    dump = Dump.read(scratch / "dump.json")
+    assert (dump.on_file("first", "fsync"), dump.on_file("second", "fsync")) == (2, 3)
+    assert result.stderr == ""
