@@ -1,0 +1,10 @@
+rules_sources = files(
+  'classes.c',
+  'glob.c',
+  'parse.c',
+  'roles.c',
+  'selector.c',
+  'step.c',
+  'syntax.c',
+  'values.c',
+)
