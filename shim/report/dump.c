@@ -1,0 +1,217 @@
+/* Puts a dump in its place: whole or not at all, wherever the file system allows that. */
+#include "shim/report/dump.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "shim/report/output.h"
+#include "shim/report/snapshot.h"
+#include "shim/text.h"
+
+enum {
+    WRITE_FLAGS = O_WRONLY | O_CLOEXEC | O_NOCTTY,
+    MAX_ATTEMPTS = 100
+};
+
+struct target {
+    const char *path;
+    bool exists;
+    bool stream;      /* a device, a FIFO or a descriptor's name: it is only ever appended to */
+    const char *real; /* the name to replace, with links followed; NULL if that is not known */
+    struct stat status;
+    char *temporary;
+};
+
+static bool starts_with(const char *string, const char *start)
+{
+    return strncmp(string, start, strlen(start)) == 0;
+}
+
+/* The kernel follows the link, so that its guards on links in shared directories apply. */
+static const char *follow_link(struct pool *pool, const char *path)
+{
+    char *real = pool_take(pool, PATH_MAX);
+    long fd = real ? sys(SYS_openat, AT_FDCWD, path, O_PATH | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return NULL;
+    char link[40];
+    struct text text = text_in(link, sizeof link);
+    text_add(&text, "/proc/thread-self/fd/");
+    text_add_signed(&text, fd);
+    long length = sys(SYS_readlinkat, AT_FDCWD, link, real, PATH_MAX - 1);
+    sys(SYS_close, fd);
+    return length > 0 && length < PATH_MAX - 1 ? real : NULL;
+}
+
+static int examine(struct pool *pool, const char *path, struct target *target)
+{
+    *target = (struct target){.path = path, .real = path};
+    long result = sys(SYS_newfstatat, AT_FDCWD, path, &target->status, AT_SYMLINK_NOFOLLOW);
+    if (result == 0 && S_ISLNK(target->status.st_mode)) {
+        target->real = follow_link(pool, path);
+        result = sys(SYS_newfstatat, AT_FDCWD, path, &target->status, 0);
+    }
+    if (result < 0)
+        return result == -ENOENT && *path ? 0 : (int)result;
+    if (S_ISDIR(target->status.st_mode))
+        return -EISDIR;
+    target->exists = true;
+    target->stream = !S_ISREG(target->status.st_mode) || starts_with(path, "/dev/std") ||
+                     starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/");
+    return 0;
+}
+
+/* Creates a file beside the real one. Returns its descriptor or -errno. */
+static int open_temporary(struct pool *pool, struct target *target)
+{
+    if (!target->real)
+        return -ENOENT;
+    const char *slash = strrchr(target->real, '/');
+    size_t directory_length = slash ? (size_t)(slash + 1 - target->real) : 0;
+    size_t size = directory_length + 48;
+    target->temporary = pool_take(pool, size);
+    if (!target->temporary)
+        return -ENOMEM;
+    long fd = -EEXIST;
+    for (unsigned attempt = 0; fd == -EEXIST && attempt < MAX_ATTEMPTS; attempt++) {
+        struct text text = text_in(target->temporary, size);
+        text_add_bytes(&text, target->real, directory_length);
+        text_add(&text, ".syncshim-");
+        text_add_signed(&text, sys(SYS_getpid));
+        text_add(&text, "-");
+        text_add_number(&text, attempt);
+        fd = sys(SYS_openat, AT_FDCWD, text.data, WRITE_FLAGS | O_CREAT | O_EXCL, 0666);
+    }
+    return (int)fd;
+}
+
+/* A closed pipe or a limit on file size must not kill a program that was ending well. */
+static int write_report(struct report *report, int fd, bool json)
+{
+    struct output *out = pool_take(&report->pool, sizeof *out);
+    if (!out)
+        return -ENOMEM;
+    uint64_t signals = UINT64_C(1) << (SIGPIPE - 1) | UINT64_C(1) << (SIGXFSZ - 1);
+    uint64_t old_mask = 0;
+    sys(SYS_rt_sigprocmask, SIG_BLOCK, &signals, &old_mask, sizeof signals);
+    out->fd = fd;
+    if (json)
+        report_write_json(out, report);
+    else
+        report_write_table(out, report, USUAL_FILE_LIMIT);
+    int error = output_flush(out);
+    if (error == -EPIPE || error == -EFBIG)
+        sys(SYS_rt_sigtimedwait, &signals, NULL, &(struct timespec){0}, sizeof signals);
+    sys(SYS_rt_sigprocmask, SIG_SETMASK, &old_mask, NULL, sizeof signals);
+    return error;
+}
+
+static int write_and_close(struct report *report, int fd, const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    int error = write_report(report, fd, dot && strcmp(dot, ".json") == 0);
+    int closed = (int)sys(SYS_close, fd);
+    return error ? error : closed;
+}
+
+static int write_in_place(struct report *report, const struct target *target)
+{
+    /* Without O_NONBLOCK, a FIFO that nobody reads would keep the program from ending. */
+    int flags = target->stream ? O_APPEND | O_NONBLOCK : target->exists ? O_TRUNC : O_CREAT;
+    int fd = (int)sys(SYS_openat, AT_FDCWD, target->path, WRITE_FLAGS | flags, 0666);
+    return fd < 0 ? fd : write_and_close(report, fd, target->path);
+}
+
+/* The directory is not ours to change, or the file is a mount point. */
+static bool only_in_place(const struct target *target, int error)
+{
+    return !target->real || (target->exists && (error == -EACCES || error == -EPERM ||
+                                                error == -EROFS || error == -EBUSY));
+}
+
+static int replace(struct report *report, struct target *target)
+{
+    int fd = open_temporary(&report->pool, target);
+    int error = fd;
+    if (fd >= 0) {
+        if (target->exists)
+            sys(SYS_fchmod, fd, target->status.st_mode & 0666);
+        error = write_and_close(report, fd, target->path);
+        if (!error)
+            error = (int)sys(SYS_renameat, AT_FDCWD, target->temporary, AT_FDCWD, target->real);
+        if (error)
+            sys(SYS_unlinkat, AT_FDCWD, target->temporary, 0);
+    }
+    return only_in_place(target, error) ? write_in_place(report, target) : error;
+}
+
+static int publish(struct report *report, struct run *run, const struct ruleset *rules,
+                   const char *path, int stderr_fd)
+{
+    if (strcmp(path, "stderr") == 0)
+        return snapshot_take(report, run, rules, 0) ? write_report(report, stderr_fd, false)
+                                                    : -ENOMEM;
+    struct target target;
+    int error = examine(&report->pool, path, &target);
+    if (error)
+        return error;
+    if (!run->touched_files && target.exists && !target.stream && target.status.st_size > 0)
+        return 0;
+    if (!snapshot_take(report, run, rules, 0))
+        return -ENOMEM;
+    return target.stream ? write_in_place(report, &target) : replace(report, &target);
+}
+
+int dump_publish(struct run *run, const struct ruleset *rules, const char *path, int stderr_fd)
+{
+    struct report report = {0};
+    int error = publish(&report, run, rules, path, stderr_fd);
+    pool_release(&report.pool);
+    return error;
+}
+
+/* The directory in which a link that leads nowhere would have its file made. */
+static int check_dangling_link(struct pool *pool, const char *path)
+{
+    char *next = pool_take(pool, 2 * PATH_MAX);
+    if (!next)
+        return -ENOMEM;
+    const char *slash = strrchr(path, '/');
+    size_t start = slash ? (size_t)(slash + 1 - path) : 0;
+    memcpy(next, path, start);
+    long length = sys(SYS_readlinkat, AT_FDCWD, path, next + start, PATH_MAX - 1);
+    return length < 0 ? (int)length : dump_check_path(next[start] == '/' ? next + start : next);
+}
+
+static int check(struct pool *pool, const char *path)
+{
+    struct target target;
+    int error = examine(pool, path, &target);
+    if (error)
+        return error;
+    if (!target.exists && !target.real)
+        return check_dangling_link(pool, path);
+    if (!target.stream) {
+        int fd = open_temporary(pool, &target);
+        if (fd >= 0) {
+            sys(SYS_close, fd);
+            return (int)sys(SYS_unlinkat, AT_FDCWD, target.temporary, 0);
+        }
+        if (!only_in_place(&target, fd))
+            return fd;
+    }
+    /* Opening a FIFO and closing it again would be the end of the file to its reader. */
+    return (int)sys(SYS_faccessat, AT_FDCWD, path, W_OK);
+}
+
+int dump_check_path(const char *path)
+{
+    if (strcmp(path, "stderr") == 0)
+        return 0;
+    struct pool pool = {0};
+    int error = check(&pool, path);
+    pool_release(&pool);
+    return error;
+}

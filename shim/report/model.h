@@ -1,0 +1,123 @@
+/* A run's statistics as plain data, whether they come from its segment or from a dump. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "shim/call.h"
+
+#define REPORT_FORMAT "syncshim-stats"
+enum {
+    REPORT_VERSION = 1
+};
+
+/* ---- Memory ---- */
+
+/* Zeroed memory that is given back all at once. Start with a zeroed pool. */
+struct pool {
+    struct pool_chunk *chunks;
+    char *free;
+    size_t room;
+    bool exhausted; /* some request returned NULL, so what was built from it has gaps */
+};
+
+void *pool_take(struct pool *pool, size_t size);
+void pool_release(struct pool *pool);
+
+/* Copies at most `limit` bytes. Returns "" when the pool is exhausted. */
+const char *pool_copy(struct pool *pool, const char *string, size_t limit);
+
+/* ---- The model. Lists are linked through `next`, and no string is NULL unless it says so. ---- */
+
+enum {
+    P50,
+    P90,
+    P99,
+    P999,
+    PERCENTILE_COUNT
+};
+extern const char *const percentile_keys[PERCENTILE_COUNT];
+
+struct bin {
+    uint64_t floor_ns, count;
+};
+
+struct figures {
+    uint64_t count, errors, bytes, total_ns, max_ns;
+    uint64_t percentile_ns[PERCENTILE_COUNT]; /* known only when there are bins */
+    struct bin *bins;                         /* ascending */
+    size_t bin_count;
+};
+
+enum view {
+    VIEW_ASKED,
+    VIEW_ISSUED,
+    VIEW_COUNT
+};
+extern const char *const view_keys[VIEW_COUNT];
+
+struct usage {
+    const struct figures *of[VIEW_COUNT][CALL_COUNT]; /* NULL for a call never made */
+};
+
+/* A class, a role or a file. */
+struct group {
+    struct group *next;
+    const char *name;
+    const char *class; /* files only, else NULL */
+    bool spill;        /* it sums up those that found no row of their own */
+    struct usage usage;
+};
+
+/* A string alone, a named number or a named text. */
+struct entry {
+    struct entry *next;
+    const char *name;
+    const char *text; /* NULL unless it is a named text */
+    uint64_t number;
+};
+
+struct step_report {
+    struct step_report *next;
+    const char *policy;
+    struct entry *figures, *labels;
+};
+
+struct rule_report {
+    struct rule_report *next;
+    const char *text;
+    uint64_t files, rewritten;
+    struct entry *passed;
+    struct step_report *steps;
+};
+
+struct filesystem {
+    struct filesystem *next;
+    const char *mount, *type, *options, *scheduler; /* empty when unknown */
+};
+
+struct report {
+    struct pool pool;
+    struct entry *command;
+    const char *policy, *kernel;
+    bool durable, live;
+    uint64_t pid, elapsed_ns, processes;
+    struct filesystem *filesystems;
+    struct usage usage;
+    struct group *classes, *roles, *files;
+    struct rule_report *rules;
+    struct entry *unseen, *warnings;
+};
+
+/* Adds an entry at the end, and copies the texts. `text` may be NULL. */
+void entry_append(struct pool *pool, struct entry **list, const char *name, const char *text,
+                  uint64_t number);
+struct entry *entry_find(struct entry *list, const char *name);
+
+/* The middle of the histogram's bin that holds this many thousandths of the calls. */
+uint64_t bins_percentile(const struct bin *bins, size_t bin_count, unsigned thousandths);
+void figures_set_percentiles(struct figures *figures);
+
+/* The sum over some calls, without bins. */
+struct figures usage_sum(const struct usage *usage, enum view view, call_set calls);

@@ -1,0 +1,149 @@
+#include "shim/report/snapshot.h"
+
+#include <string.h>
+#include <time.h>
+
+struct collector {
+    struct reporter reporter; /* first, so that callbacks can cast it back */
+    struct report *report;
+    struct step_report *step;
+};
+
+static void add_number(struct pool *pool, struct entry **list, const char *name, uint64_t number)
+{
+    struct entry *entry = entry_find(*list, name);
+    if (entry)
+        entry->number += number;
+    else
+        entry_append(pool, list, name, NULL, number);
+}
+
+static void collect_figure(struct reporter *reporter, const char *name, uint64_t value)
+{
+    struct collector *collector = (struct collector *)reporter;
+    add_number(&collector->report->pool, &collector->step->figures, name, value);
+}
+
+static void collect_label(struct reporter *reporter, const char *name, const char *value)
+{
+    struct collector *collector = (struct collector *)reporter;
+    if (!entry_find(collector->step->labels, name))
+        entry_append(&collector->report->pool, &collector->step->labels, name, value, 0);
+}
+
+static void collect_warning(struct reporter *reporter, const char *sentence)
+{
+    /* Steps that share their state have the same things to say. */
+    struct report *report = ((struct collector *)reporter)->report;
+    if (!entry_find(report->warnings, sentence))
+        entry_append(&report->pool, &report->warnings, sentence, NULL, 0);
+}
+
+static void collect_not_durable(struct reporter *reporter)
+{
+    ((struct collector *)reporter)->report->durable = false;
+}
+
+/* `first` is a counter of the first shard. Shards that no thread took stay unread, and sparse. */
+static uint64_t sum_shards(const struct tallies *tallies, const _Atomic uint64_t *first,
+                           unsigned shards)
+{
+    uint64_t sum = 0;
+    for (unsigned i = 0; i < shards; i++)
+        sum += *(const _Atomic uint64_t *)((const char *)first + i * sizeof tallies->shard[0]);
+    return sum;
+}
+
+static struct step_report *take_step(struct report *report, struct rule_report *rule,
+                                     const struct step *step, unsigned shards)
+{
+    struct step_report *result = pool_take(&report->pool, sizeof *result);
+    if (!result)
+        return NULL;
+    const struct policy *policy = step->policy;
+    const struct tallies *tallies = step->tallies;
+    result->policy = policy->name;
+    for (unsigned i = 0; policy->reasons && policy->reasons[i]; i++)
+        add_number(&report->pool, &rule->passed, policy->reasons[i],
+                   sum_shards(tallies, &tallies->shard[0].passed[i], shards));
+    for (unsigned i = 0; policy->counters && policy->counters[i]; i++)
+        add_number(&report->pool, &result->figures, policy->counters[i],
+                   sum_shards(tallies, &tallies->shard[0].counter[i], shards));
+    if (policy->traits & POLICY_WEAKENS)
+        report->durable = false;
+    struct collector collector = {
+        {collect_figure, collect_label, collect_warning, collect_not_durable}, report, result};
+    if (policy->report)
+        policy->report(step, &collector.reporter);
+    return result;
+}
+
+static struct rule_report *take_rule(struct report *report, const struct rule *rule,
+                                     unsigned shards)
+{
+    struct rule_report *result = pool_take(&report->pool, sizeof *result);
+    if (!result)
+        return NULL;
+    const struct tallies *tallies = rule->tallies;
+    result->text = pool_copy(&report->pool, rule->text, MAX_RULES_TEXT);
+    result->files = sum_shards(tallies, &tallies->shard[0].files, shards);
+    result->rewritten = sum_shards(tallies, &tallies->shard[0].rewritten, shards);
+    struct step_report **end = &result->steps;
+    for (unsigned i = 0; i < rule->step_count; i++) {
+        *end = take_step(report, result, &rule->steps[i], shards);
+        if (*end)
+            end = &(*end)->next;
+    }
+    snapshot_warn_of_rule(report, rule, result);
+    return result;
+}
+
+static void take_command(struct report *report, struct run *run)
+{
+    size_t size = run->command_size;
+    if (size > COMMAND_SIZE)
+        size = COMMAND_SIZE;
+    struct entry **end = &report->command;
+    for (size_t at = 0; at < size; end = &(*end)->next) {
+        *end = pool_take(&report->pool, sizeof **end);
+        if (!*end)
+            return;
+        (*end)->name = pool_copy(&report->pool, run->command + at, size - at);
+        at += strlen((*end)->name) + 1;
+    }
+}
+
+static uint64_t elapsed_ns(struct run *run, bool live)
+{
+    uint64_t start = run->started_ns;
+    uint64_t end = run->last_seen_ns;
+    struct timespec now = {0};
+    if (live && sys(SYS_clock_gettime, CLOCK_MONOTONIC, &now) == 0)
+        end = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return end > start ? end - start : 0;
+}
+
+bool snapshot_take(struct report *report, struct run *run, const struct ruleset *rules,
+                   unsigned options)
+{
+    report->policy = pool_copy(&report->pool, rules->text, MAX_RULES_TEXT);
+    report->durable = true;
+    report->live = options & SNAPSHOT_LIVE;
+    report->pid = (uint32_t)run->first_pid;
+    report->processes = run->processes;
+    report->elapsed_ns = elapsed_ns(run, report->live);
+    take_command(report, run);
+    snapshot_system(report, run);
+    snapshot_sums(report, run);
+
+    uint32_t taken = run->next_shard;
+    unsigned shards = taken < SHARDS ? taken + 1 : SHARDS;
+    struct rule_report **end = &report->rules;
+    for (unsigned i = 0; i < rules->count; i++) {
+        *end = take_rule(report, &rules->rules[i], shards);
+        if (*end)
+            end = &(*end)->next;
+    }
+    snapshot_warn_of_run(report, run);
+    return !report->pool.exhausted;
+}

@@ -1,0 +1,30 @@
+/*
+ * From a segment to the model. The run may still be counting, and another user may have written
+ * anything in it, so each value is read once and each string and reference is bounded.
+ */
+#pragma once
+
+#include "shim/report/model.h"
+#include "shim/run/run.h"
+
+enum snapshot_option {
+    SNAPSHOT_LIVE = 1 << 0, /* the run goes on, so it has lasted until now */
+};
+
+/* Fills a zeroed report; false without memory. Either way, end with pool_release(). */
+bool snapshot_take(struct report *report, struct run *run, const struct ruleset *rules,
+                   unsigned options);
+
+/* Its parts. */
+void snapshot_sums(struct report *report, struct run *run);
+void snapshot_system(struct report *report, struct run *run);
+void snapshot_warn_of_rule(struct report *report, const struct rule *rule,
+                           const struct rule_report *counts);
+void snapshot_warn_of_run(struct report *report, struct run *run);
+
+/* The rows of run->files that are in use. */
+static inline unsigned file_rows_used(struct run *run)
+{
+    uint32_t count = run->file_row_count;
+    return CLASS_COUNT + (count < MAX_FILE_ROWS ? count : MAX_FILE_ROWS);
+}
