@@ -11,7 +11,7 @@ run one database in a scratch directory. *--workload* takes the name of a
 shipped file (*syncshim compare --list* shows them, and where they are) or the
 path of your own.
 
-A line such as *[setup]* begins a section. Four sections are tables of _name_
+A line such as *[setup]* begins a section. Five sections are tables of _name_
 *=* _value_ lines. The others are steps, in POSIX shell. Only *[drive]* is
 required.
 
@@ -40,6 +40,10 @@ line that is only a word in brackets: write an INI file's heading with *echo*.
 
 *[settings]*
 	The database's own settings. The user may change them and add others.
+
+*[durable]*
+	_setting_ *=* _value_..., the values of a setting under which the database
+	keeps every commit. A variant with any other is shown as not durable.
 
 # STEPS
 

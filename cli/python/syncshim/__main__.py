@@ -4,11 +4,10 @@ import importlib
 import signal
 import sys
 
-from .errors import UserError, printable
+from .errors import STOP_SIGNALS, UserError, printable
 
 COMMANDS = ("compare", "crashtest")
 OWN_ERROR = 125
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def interrupt(number: int, _frame: object) -> None:

@@ -1,7 +1,11 @@
 """Errors that are shown as one line, without a traceback."""
 
 import difflib
+import signal
 from collections.abc import Iterable
+
+# Each of these reaches a command as KeyboardInterrupt.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class UserError(Exception):

@@ -9,17 +9,18 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import psutil
 
-from .errors import UserError
+from .errors import STOP_SIGNALS, UserError
 from .workload import Workload
 
 PR_SET_CHILD_SUBREAPER = 36
-STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+LARGEST_OUTPUT = 256 << 20
 
 
 class StepFailed(Exception):
@@ -107,6 +108,42 @@ def require_programs(workload: Workload) -> None:
         raise UserError(f"{workload.name} needs {', '.join(missing)}: apt-get install {packages}")
 
 
+def execute(
+    name: str,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    directory: Path,
+    account: pwd.struct_passwd | None = None,
+) -> tuple[str, float]:
+    """Run a command out of the terminal's reach. Return its output and the seconds it took."""
+    # Files, since a server would hold a pipe open after its step has ended.
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        started = time.perf_counter()
+        status = subprocess.Popen(
+            command,
+            env=environment,
+            cwd=directory,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            start_new_session=True,
+            user=account.pw_uid if account else None,
+            group=account.pw_gid if account else None,
+            extra_groups=[] if account else None,
+        ).wait()
+        elapsed = time.perf_counter() - started
+        if status:
+            said = (_tail(errors, 4096).strip() or _tail(output, 4096)).splitlines()
+            how = f"status {status}" if status > 0 else f"signal {-status}"
+            raise StepFailed("\n".join([f"{name} ended with {how}", *said[-8:]]))
+        return _tail(output, LARGEST_OUTPUT), elapsed
+
+
+def _tail(file: IO[bytes], size: int) -> str:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+    return file.read().decode(errors="replace")
+
+
 @dataclass
 class Runner:
     """Runs steps with their database in `data`, and their sockets and logs in `run`."""
@@ -115,40 +152,15 @@ class Runner:
     data: Path
     run: Path
     account: pwd.struct_passwd | None = None
-    environment: dict[str, str] = field(default_factory=base_environment)
-    directory: Path | None = None  # The working directory, if not `run`.
     elapsed: float = 0.0  # Seconds that the latest step took.
 
     def step(self, name: str, variables: Mapping[str, str] | None = None) -> str:
         """Run a step, if the workload has it, and return its standard output."""
         if name not in self.workload.steps:
             return ""
-        # Files, since a server would hold a pipe open after its step has ended.
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            started = time.perf_counter()
-            status = subprocess.Popen(
-                ["/bin/sh", "-c", self.workload.script(name), f"[{name}]"],
-                env=self._environment() | dict(variables or {}),
-                cwd=self.directory or self.run,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=errors,
-                start_new_session=True,
-                user=self.account.pw_uid if self.account else None,
-                group=self.account.pw_gid if self.account else None,
-                extra_groups=[] if self.account else None,
-            ).wait()
-            self.elapsed = time.perf_counter() - started
-            output.seek(0)
-            errors.seek(0)
-            printed = output.read().decode(errors="replace")
-            if status:
-                said = (errors.read().decode(errors="replace").strip() or printed).splitlines()
-                how = f"status {status}" if status > 0 else f"signal {-status}"
-                raise StepFailed("\n".join([f"[{name}] ended with {how}", *said[-8:]]))
-            return printed
-
-    def _environment(self) -> dict[str, str]:
-        places = {"DATA": str(self.data), "RUN": str(self.run)}
-        defaults = {"HOME": str(self.run), "DURATION": "1"}
-        return defaults | self.environment | self.workload.variables() | places
+        places = {"DATA": str(self.data), "RUN": str(self.run), "HOME": str(self.run)}
+        environment = base_environment() | self.workload.variables() | places | {"DURATION": "1"}
+        environment.update(variables or {})
+        command = ["/bin/sh", "-c", self.workload.script(name), f"[{name}]"]
+        output, self.elapsed = execute(f"[{name}]", command, environment, self.run, self.account)
+        return output

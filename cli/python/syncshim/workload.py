@@ -12,7 +12,7 @@ from .errors import UserError, suggest
 
 SUFFIX = ".workload"
 STEPS = ("common", "setup", "start", "drive", "results", "stop", "check", "commit", "committed")
-TABLES = ("workload", "needs", "options", "settings")
+TABLES = ("workload", "needs", "options", "settings", "durable")
 HEADER_KEYS = ("version", "summary", "extends", "unprivileged")
 LARGEST_FILE = 1 << 20
 
@@ -30,6 +30,7 @@ class Workload:
     needs: dict[str, str] = field(default_factory=dict)  # program -> Debian package
     options: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
+    durable: dict[str, str] = field(default_factory=dict)  # setting -> its safe values
     steps: dict[str, str] = field(default_factory=dict)
 
     def configured(self, options: Mapping[str, str], settings: Mapping[str, str]) -> "Workload":
@@ -46,6 +47,16 @@ class Workload:
             if "\n" in name + value:
                 raise UserError(f"the setting {name} holds a line break")
         return replace(self, options=merged, settings={**self.settings, **settings})
+
+    def unsafe_settings(self) -> list[str]:
+        """Return the settings under which the database itself may lose a commit."""
+        safe = {option_name(name): values.lower().split() for name, values in self.durable.items()}
+        final = {option_name(name): value for name, value in self.settings.items()}
+        return [
+            f"{name}={value}"
+            for name, value in final.items()
+            if name in safe and value.lower() not in safe[name]
+        ]
 
     def script(self, step: str) -> str:
         """Return a step as a whole POSIX shell script. It holds no text from the command line."""
@@ -201,5 +212,6 @@ def _read(path: Path, children: tuple[Path, ...]) -> Workload:
         needs=base.needs | table("needs"),
         options=base.options | table("options"),
         settings=base.settings | table("settings"),
+        durable=base.durable | table("durable"),
         steps=steps,
     )

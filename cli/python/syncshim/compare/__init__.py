@@ -1,0 +1,1 @@
+"""syncshim compare: runs a workload under several variants and reports the differences."""

@@ -1,0 +1,179 @@
+"""The command line, and the variants that it asks for."""
+
+import argparse
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from ..errors import UserError
+from ..workload import Workload, option_name
+from .results import Variant
+from .summary import METRICS
+
+USAGE = """syncshim compare --workload NAME [-p RULES]... [OPTION]...
+       syncshim compare [-p RULES]... [OPTION]... -- COMMAND...
+       syncshim compare --load FILE [OUTPUT]..."""
+EPILOG = "Example: syncshim compare -w pgbench -p pass -p noop --report out.html"
+MICROSECONDS = {"us": 1, "ms": 1000, "s": 1000000}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message} (see syncshim compare --help)")
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < least:
+            raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {least} up")
+        return int(text)
+
+    return whole
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    """Read `name=value`, or `name value` as Redis spells it."""
+    match = re.fullmatch(r"\s*([\w.-]+)(?:\s*=\s*|\s+)(.*?)\s*", text, re.DOTALL)
+    if not match:
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE")
+    return match[1], match[2]
+
+
+def _rival(text: str) -> dict[str, str]:
+    return dict(_assignment(part) for part in text.strip("; ").split(";"))
+
+
+def _sweep(text: str) -> list[tuple[str, float]]:
+    """Return a policy, and its microseconds, for each time."""
+    points = []
+    for word in text.replace(" ", "").lower().split(","):
+        match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)(us|ms|s)|0", word)
+        if not match:
+            raise argparse.ArgumentTypeError(f"'{word}' is not a time such as 0, 500us or 2ms")
+        time = float(match[1]) * MICROSECONDS[match[2]] if match[1] else 0.0
+        points.append((f"delay:time={word}+noop" if time else "noop", time))
+    return points
+
+
+def _parser() -> argparse.ArgumentParser:
+    about = "Runs a workload under several variants and reports the differences."
+    parser = _Parser("syncshim compare", USAGE, about, EPILOG, allow_abbrev=False)
+
+    def many(group: argparse._ArgumentGroup, flags: str, metavar: str, text: str,
+             kind: Callable[[str], object] = str) -> None:
+        group.add_argument(
+            *flags.split(), metavar=metavar, help=text, type=kind, action="append", default=[]
+        )
+
+    group = parser.add_argument_group("what to run")
+    add = group.add_argument
+    add("-w", "--workload", metavar="NAME", help="a shipped workload, or a file")
+    add("--list", action="store_true", help="list the workloads; with -w, one's options")
+    many(group, "-O --option", "NAME=VALUE", "an option of the workload", _assignment)
+    many(group, "-s --setting", "NAME=VALUE", "a setting of the database", _assignment)
+    add("--prepare", metavar="SHELL", help="run this before each run of COMMAND")
+
+    group = parser.add_argument_group("variants (repeat these; the first is the baseline)")
+    many(group, "-p --policy", "RULES", "a policy, or 'bare' for no library")
+    many(group, "-d --dir", "DIR", "try each policy in a scratch directory here")
+    many(group, "--vary", "NAME=A,B", "try each value of a setting or option", _assignment)
+    many(group, "--rival", "NAME=VALUE", "add the baseline with this setting", _rival)
+    many(group, "--sweep", "TIME,...", "add disks whose syncs take these times", _sweep)
+
+    add = parser.add_argument_group("method").add_argument
+    add("-r", "--rounds", metavar="N", type=_at_least(1), default=5, help="(default: 5)")
+    add("-t", "--duration", metavar="SECONDS", type=_at_least(1), default=10,
+        help="of each measured run (default: 10)")
+    add("--warmup", metavar="SECONDS", type=_at_least(0), default=2, help="(default: 2)")
+    add("--seed", metavar="N", type=_at_least(0), help="for the order of the runs")
+    add("--metric", choices=METRICS, help="what verdicts are about (default: tps)")
+    add("--no-check", action="store_true", help="skip the integrity check after each run")
+
+    group = parser.add_argument_group("output ('-' is standard output)")
+    add = group.add_argument
+    add("-o", "--output", metavar="FILE", type=Path, help="results (default: compare-TIME.json)")
+    add("--report", metavar="FILE", type=Path, help="one HTML page with charts")
+    add("--markdown", metavar="FILE", type=Path, help="the table as Markdown")
+    add("--csv", metavar="FILE", type=Path, help="every estimate, a row for each variant")
+    add("--json", action="store_true", help="print the results instead of the table")
+    many(group, "--crashtest", "FILE", "show this crashtest result beside the speed", Path)
+    add("--load", metavar="FILE", type=Path, help="show saved results; run nothing")
+    add("-q", "--quiet", action="store_true", help="show no progress")
+    return parser
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    parser = _parser()
+    end = words.index("--") if "--" in words else len(words)
+    arguments = parser.parse_args(words[:end])
+    arguments.command = words[end + 1 :]
+    if arguments.list:
+        return arguments
+    if sum(map(bool, (arguments.workload, arguments.command, arguments.load))) != 1:
+        parser.error("give one of --workload NAME, -- COMMAND and --load FILE")
+    needless = {
+        "workload": ("prepare",),
+        "command": ("option", "no_check"),
+        "load": ("policy", "dir", "vary", "rival", "sweep", "option", "setting", "prepare"),
+    }
+    for mode, names in needless.items():
+        for name in names:
+            if getattr(arguments, mode) and getattr(arguments, name):
+                partner = "a command" if mode == "command" else f"--{mode}"
+                parser.error(f"--{name.replace('_', '-')} does not go with {partner}")
+    if arguments.command and arguments.metric not in (None, "tps"):
+        parser.error("a command has no latencies for --metric")
+    return arguments
+
+
+def _label(variants: list[Variant]) -> None:
+    """Name each variant by what sets it apart."""
+    policies = len({variant.policy for variant in variants}) > 1
+    directories = {variant.directory for variant in variants}
+    siblings = len({Path(directory).parent for directory in directories}) == 1
+    seen: Counter[str] = Counter()
+    for variant in variants:
+        place = (Path(variant.directory).name if siblings else "") or variant.directory
+        parts = [place] if len(directories) > 1 else []
+        parts += [f"{k}={v}" for k, v in (variant.options | variant.settings).items()]
+        if policies or not parts:
+            parts.insert(0, " ".join(variant.policy.split()))
+        label = ", ".join(parts)
+        seen[label] += 1
+        variant.label = label if seen[label] == 1 else f"{label} #{seen[label]}"
+
+
+def variants(arguments: argparse.Namespace, workload: Workload, directory: str) -> list[Variant]:
+    """Return every combination of the axes, then the rivals."""
+    policies: list[tuple[str, float | None]] = [
+        (policy.strip() or "pass", None) for policy in arguments.policy or ["pass"]
+    ]
+    policies += itertools.chain(*arguments.sweep)
+    axes = [[(name, v.strip()) for v in values.split(",")] for name, values in arguments.vary]
+    if len(dict(arguments.vary)) < len(axes):
+        raise UserError("--vary names a setting twice: list its values together, as in NAME=A,B")
+
+    def make(policy: str, place: str, values: dict[str, str], time: float | None) -> Variant:
+        options = {k: v for k, v in values.items() if option_name(k) in workload.options}
+        settings = {k: v for k, v in values.items() if k not in options}
+        return Variant(policy, "", place, options, settings, time)
+
+    found = [
+        make(policy, place, dict(values), time)
+        for place in arguments.dir or [directory]
+        for values in itertools.product(*axes)
+        for policy, time in policies
+    ]
+    first = found[0]
+    for rival in arguments.rival:
+        values = first.options | first.settings | rival
+        found.append(make(first.policy, first.directory, values, None))
+    if len(found) == 1:  # One policy is set against pass, and pass against noop.
+        other = make("noop" if first.policy == "pass" else "pass", first.directory,
+                     first.options | first.settings, None)
+        found = [first, other] if first.policy == "pass" else [other, first]
+    _label(found)
+    return found

@@ -1,0 +1,109 @@
+"""The flow of a comparison, from the command line to the report."""
+
+import argparse
+import contextlib
+import datetime
+import random
+import shlex
+import sys
+from pathlib import Path
+
+from .. import installation, steps, workload
+from ..errors import UserError, printable
+from ..workload import Workload
+from . import arguments as command_line
+from . import crashes, machine
+from .outputs import Outputs
+from .results import Results, load
+from .schedule import Progress, run_rounds
+from .trials import CommandTrial, Trial, WorkloadTrial, check_policy, disk_directory
+
+
+def _list(name: str | None) -> None:
+    if name:
+        found = workload.load(name)
+        lines = [f"{found.name}: {found.summary}"]
+        for title, table in (("Options (-O)", found.options), ("Settings (-s)", found.settings)):
+            if table:
+                lines += ["", f"{title}:", *(f"  {key} = {value}" for key, value in table.items())]
+    else:
+        lines = [f"{each:20}{workload.load(each).summary}" for each in workload.shipped()]
+        lines += ["", f"The files are in {installation.workloads()}."]
+    print("\n".join(map(printable, lines)))
+
+
+def _design(arguments: argparse.Namespace, subject: Workload, words: list[str]) -> Results:
+    """Return results with no runs yet, once all that can be checked beforehand has been."""
+    default = "" if arguments.command else str(disk_directory())
+    variants = command_line.variants(arguments, subject, default)
+    for variant in variants:
+        place = variant.directory or "."
+        if not Path(place).is_dir():
+            raise UserError(f"{place} is not a directory")
+        check_policy(variant.policy)
+        unsafe = subject.configured(variant.options, variant.settings).unsafe_settings()
+        variant.risks = [f"the database runs with {setting}" for setting in unsafe]
+        if machine.in_memory(place) and not arguments.command:
+            variant.risks.append(f"{place} is in memory")
+    return Results(
+        variants,
+        workload=subject.name,
+        description=subject.summary,
+        command=arguments.command,
+        invocation=["syncshim", "compare", *words],
+        options=subject.options,
+        settings=subject.settings,
+        rounds=arguments.rounds,
+        duration=0 if arguments.command else arguments.duration,
+        warmup=arguments.warmup,
+        seed=random.randrange(10000) if arguments.seed is None else arguments.seed,
+        started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        machine=machine.describe([variant.directory or "." for variant in variants]),
+    )
+
+
+def _measure(
+    arguments: argparse.Namespace, subject: Workload, results: Results, outputs: Outputs
+) -> None:
+    steps.adopt_orphans()
+    with Progress(arguments.quiet) as progress, contextlib.ExitStack() as stack:
+        trial: Trial
+        if arguments.command:
+            trial = CommandTrial(arguments.command, subject.settings, arguments.prepare)
+        else:
+            trial = WorkloadTrial(subject, stack, check=not arguments.no_check)
+        run_rounds(results, trial, progress, lambda: outputs.save(results))
+
+
+def _subject(arguments: argparse.Namespace) -> Workload:
+    if arguments.command:
+        subject = Workload(Path(arguments.command[0]).name, shlex.join(arguments.command))
+    else:
+        subject = workload.load(arguments.workload)
+    for name, _ in arguments.setting:
+        if workload.option_name(name) in subject.options:
+            raise UserError(f"{name} is an option of {subject.name}: set it with -O")
+    return subject.configured(dict(arguments.option), dict(arguments.setting))
+
+
+def main(words: list[str]) -> int:
+    arguments = command_line.parse(words)
+    if arguments.list:
+        _list(arguments.workload)
+        return 0
+    outputs = Outputs(arguments)
+    subject = None if arguments.load else _subject(arguments)
+    results = _design(arguments, subject, words) if subject else load(arguments.load)
+    results.metric = arguments.metric or results.metric
+    for path in arguments.crashtest:
+        crashes.attach(results, path)
+    if subject:
+        try:
+            _measure(arguments, subject, results, outputs)
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            if any(variant.runs for variant in results.variants):
+                outputs.finish(results)
+            raise
+    outputs.finish(results)
+    return int(any(variant.failure for variant in results.variants))

@@ -1,0 +1,171 @@
+"""The results as text: for a terminal, and as Markdown, CSV and JSON."""
+
+import csv
+import dataclasses
+import io
+import json
+import math
+import re
+import textwrap
+
+import tabulate
+
+from ..errors import printable
+from .inference import Estimate
+from .results import FORMAT, VERSION, Crash, Results, Variant
+from .summary import METRICS, Summary, summarise
+
+TEXT_COLUMNS = ("variant", "verdict", "durable", "after power cuts")
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, or all that stand before the point."""
+    if value is None:
+        return "-"
+    if value == 0:
+        return "0"
+    return f"{value:,.{min(5, max(0, 2 - math.floor(math.log10(abs(value)))))}f}"
+
+
+def interval(found: Estimate | None, unit: str = "") -> str:
+    if not found:
+        return "-"
+    bounds = "" if found.low is None else f" ({number(found.low)} to {number(found.high)})"
+    return number(found.value) + unit + bounds
+
+
+def _crash_cell(crash: Crash | None) -> str:
+    if not crash:
+        return "not tested"
+    if crash.flags and not crash.lost and not crash.corrupt:
+        return "inconclusive"
+    cuts = f" in {crash.cuts} cuts" if crash.cuts else ""
+    return f"lost {crash.lost:,} of {crash.acknowledged:,}, {crash.corrupt} corrupt{cuts}"
+
+
+def _cells(results: Results, variant: Variant, summary: Summary) -> dict[str, str]:
+    """Return a variant's row by heading. A heading may break at its line feed."""
+    value = {name: found.value for name, found in summary.metrics.items()}
+    cells = {"variant": printable(variant.label)}
+    if results.command:
+        cells["seconds"] = number(1 / value["tps"] if value else None)
+    else:
+        cells["tps"] = number(value.get("tps"))
+    compared = "speed" if results.metric == "tps" else results.metric
+    cells[f"{compared} ratio\n(95% interval)"] = interval(summary.ratios.get(results.metric), "x")
+    cells["verdict"] = ", ".join([summary.verdict, *summary.flags])
+    cells["rank"] = str(summary.rank or "-")
+    if results.metric != "tps":
+        for name in ("p90", "p99", "max"):
+            cells[f"{name} ms\n(95% interval)"] = interval(summary.metrics.get(name))
+    elif not results.command:
+        cells |= {f"{name}\nms": number(value.get(name)) for name in ("p50", "p99")}
+    each, per = summary.per_transaction, "run" if results.command else "tx"
+    cells[f"syncs/{per}\nasked"] = number(each.get("syncs_asked"))
+    cells[f"syncs/{per}\nissued"] = number(each.get("syncs_issued"))
+    cells[f"KiB/{per}"] = number(each["bytes_written"] / 1024 if each else None)
+    cells["durable"] = {True: "yes", False: "no", None: "-"}[summary.durable]
+    if any(other.crashtest for other in results.variants):
+        cells["after power cuts"] = _crash_cell(variant.crashtest)
+    return cells
+
+
+def rows(results: Results) -> list[dict[str, str]]:
+    return [_cells(results, variant, summary) for variant, summary in summarise(results)]
+
+
+def notes(results: Results) -> list[str]:
+    """Return each remark once, after the variants that it is about."""
+    about: dict[str, list[str]] = {}
+    for variant, summary in summarise(results):
+        for note in summary.notes:
+            about.setdefault(note, []).append(variant.label)
+    everyone = len(results.variants)
+    return [
+        f"{'All variants' if len(labels) == everyone else ', '.join(labels)}: {note}"
+        for note, labels in about.items()
+    ]
+
+
+def method(results: Results) -> str:
+    done = min((len(v.runs) for v in results.variants if not v.failure), default=0)
+    count = str(done) if done == results.rounds else f"{done} of {results.rounds}"
+    length = "" if results.command else f" of {results.duration} s"
+    warmed = " after a warm-up" if results.warmup else ""
+    return (
+        f"{results.workload}: {count} shuffled round{'s' * (results.rounds != 1)}{length}{warmed}"
+        f" (seed {results.seed}). Ratios are to {results.variants[0].label}."
+    )
+
+
+def _draw(table: list[dict[str, str]], style: str, join: str) -> str:
+    return str(
+        tabulate.tabulate(
+            [list(row.values()) for row in table],
+            headers=[heading.replace("\n", join) for heading in table[0]],
+            colalign=["left" if heading in TEXT_COLUMNS else "right" for heading in table[0]],
+            tablefmt=style,
+            disable_numparse=True,
+        )
+    )
+
+
+def as_terminal(results: Results) -> str:
+    lines = [printable(method(results)), "", _draw(rows(results), "simple", "\n"), ""]
+    for note in notes(results):
+        first, *rest = (printable(line) for line in note.expandtabs().split("\n"))
+        lines += textwrap.wrap(first, 100, subsequent_indent="  ", break_on_hyphens=False)
+        lines += [f"    {line}" for line in rest]
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def _escape_markdown(text: str) -> str:
+    # An underscore inside a word means nothing to Markdown, and policy names are full of them.
+    special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+-](?=.)"
+    return re.sub(special, r"\\\g<0>", printable(" ".join(text.split())))
+
+
+def as_markdown(results: Results) -> str:
+    table = [{k: _escape_markdown(v) for k, v in row.items()} for row in rows(results)]
+    remarks = "\n".join(f"- {_escape_markdown(note)}" for note in notes(results))
+    parts = [_draw(table, "pipe", " "), _escape_markdown(method(results)), remarks]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _inert(text: str) -> str:
+    """Keep a spreadsheet from taking text for a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _csv_row(variant: Variant, summary: Summary) -> dict[str, object]:
+    settings = "; ".join(f"{k}={v}" for k, v in (variant.options | variant.settings).items())
+    texts = {"variant": variant.label, "policy": variant.policy, "directory": variant.directory}
+    texts |= {"settings": settings, "verdict": summary.verdict, "flags": "; ".join(summary.flags)}
+    row: dict[str, object] = {name: _inert(text) for name, text in texts.items()}
+    row |= {"rank": summary.rank, "durable": summary.durable, "rounds": len(variant.runs)}
+    for metric in METRICS:
+        columns = (metric if metric == "tps" else f"{metric}_ms", f"{metric}_ratio")
+        for column, found in zip(columns, (summary.metrics.get(metric), summary.ratios.get(metric))):
+            values = dataclasses.astuple(found) if found else (None, None, None)
+            row |= dict(zip((column, f"{column}_low", f"{column}_high"), values))
+    for name in ("syncs_asked", "syncs_issued", "bytes_written", "sync_ns"):
+        row[f"{name}_per_tx"] = summary.per_transaction.get(name)
+    for name in ("acknowledged", "lost", "corrupt"):
+        row[name] = getattr(variant.crashtest, name, None)
+    return row
+
+
+def as_csv(results: Results) -> str:
+    table = [_csv_row(variant, summary) for variant, summary in summarise(results)]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, table[0])
+    writer.writeheader()
+    writer.writerows(table)
+    return text.getvalue()
+
+
+def as_json(results: Results) -> str:
+    document = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(results)}
+    for saved, (_, summary) in zip(document["variants"], summarise(results)):
+        saved.update(dataclasses.asdict(summary))
+    return json.dumps(document) + "\n"

@@ -1,0 +1,216 @@
+syncshim-compare(1)
+
+# NAME
+
+syncshim-compare - run a workload under several policies and report the differences
+
+# SYNOPSIS
+
+*syncshim compare* *--workload* _name_ [*-p* _rules_]... [_option_]...
+
+*syncshim compare* [*-p* _rules_]... [_option_]... *--* _command_...
+
+*syncshim compare* *--load* _file_ [_output option_]...
+
+# DESCRIPTION
+
+*compare* sets up a database in a scratch directory, measures it under each
+variant, and gives each variant's ratio to the first with a 95% confidence
+interval. It removes its files and servers when it ends, also after Ctrl-C.
+
+It needs Debian's python3-mpmath, python3-psutil and python3-tabulate, and for
+*--report* python3-jinja2 and python3-matplotlib.
+
+# WHAT TO RUN
+
+*-w*, *--workload* _name_
+	*pgbench*, *pgbench-checkpoint*, *pgbench-insert*, *mariadb*, *sqlite*,
+	*redis*, *rocksdb*, *fio*, or a file as in *syncshim-workload*(5).
+
+*--list*
+	List the workloads or, with *-w*, one workload's options and settings.
+
+*-O*, *--option* _name_*=*_value_
+	Set an option of the workload, such as *clients*, *scale* or *bindir*.
+
+*-s*, *--setting* _name_*=*_value_
+	Set one of the database's own settings, in every variant.
+
+*--* _command_...
+	Time a command from start to exit instead. It runs in the current directory,
+	or with *--dir* in a new, empty one. Its output is dropped. Settings become
+	environment variables.
+
+*--prepare* _shell command_
+	Run this, untimed and without the library, before each run of _command_.
+
+# VARIANTS
+
+Each of these may be repeated. The variants are all combinations of policies,
+directories and varied values, then the rivals. The first is the baseline. A
+single policy is compared with *pass*, and *pass* alone with *noop*.
+
+*-p*, *--policy* _rules_
+	As in SYNCSHIM_POLICY; the default is *pass*. *bare* runs without the library.
+
+*-d*, *--dir* _directory_
+	Keep the data in a scratch directory under this one. The default is TMPDIR,
+	or else _/var/tmp_. When root runs PostgreSQL or MariaDB, the user _nobody_
+	must be able to enter it.
+
+*--vary* _name_*=*_value_*,*_value_...
+	Try each value of a setting, or of the workload's option of that name.
+
+*--rival* _name_*=*_value_[*;*...]
+	Add one variant: the baseline with these settings. A policy that gives up
+	durability should beat *synchronous_commit=off* or *appendfsync=everysec*.
+
+*--sweep* _time_*,*_time_...
+	Add the policy *delay:time=*_time_*+noop* for each, which stands in for a disk
+	whose syncs take that long. The report plots throughput against the time.
+
+# METHOD
+
+A round runs every variant once, in a random order. Each run starts a new server
+on a fresh copy of the same data, warms it up, measures, and runs the database's
+integrity check. A first, shorter round is thrown away.
+
+A ratio is the geometric mean of the ratios within rounds, so a machine that
+slows down over time favours no variant. The interval is Student's t on their
+logarithms. Each interval stands alone: of twenty variants that are the same as
+the baseline, expect one to be called different.
+
+*-r*, *--rounds* _n_
+	Default 5. Four times the rounds give less than half the interval.
+
+*-t*, *--duration* _seconds_
+	Of each measurement. Default 10.
+
+*--warmup* _seconds_
+	The length of the first round's runs, and of the load on a server before each
+	measurement. Default 2; 0 leaves out both.
+
+*--metric* *tps*|*p50*|*p90*|*p99*|*max*
+	What ratios, verdicts and ranks are about. With a latency, the table gives
+	p90, p99 and the maximum with their intervals.
+
+*--seed* _n_
+	Repeat an earlier order of runs.
+
+*--no-check*
+	Skip the integrity check.
+
+# READING THE TABLE
+
+_verdict_
+	*no detectable difference* means that the interval includes 1. It does not
+	show that the variants are equal: see how wide the interval is.
+
+_rank_
+	One more than the number of variants that were detectably better.
+
+_tps_, _p50_, _p99_
+	Geometric means over the rounds.
+
+_syncs/tx_, _KiB/tx_
+	Syncs that the database asked for, syncs that reached the kernel, and bytes
+	that it wrote. For a server they cover the measured seconds only. For an
+	embedded database they include opening and closing it.
+
+_durable_
+	No if the policy weakens syncs, if a setting does (as far as the workload file
+	knows), if the directory is in memory, or if a crashtest lost anything. A yes
+	trusts the disk.
+
+These flags may follow the verdict, with the reason below the table:
+
+*failed*
+	A step or the integrity check failed. The variant is dropped and not ranked.
+
+*rewrote nothing*
+	The rules changed no call while measured, so this is the baseline again. It
+	is not ranked.
+
+*I/O partly unseen*
+	Some went round the library, so the policy and the counts cover only the rest.
+
+# OUTPUT
+
+A _file_ of *-* is standard output, and replaces the table there.
+
+*-o*, *--output* _file_
+	The results, saved after every run. The default is *compare-*_time_*.json* in
+	the current directory; _/dev/null_ keeps none.
+
+*--report* _file_
+	One HTML page that needs no other file: ratios, throughput over time with
+	checkpoints, latency distributions, sync time by class and role, the machine.
+
+*--markdown* _file_, *--csv* _file_
+	The table; and every estimate and interval, a row for each variant.
+
+*--json*
+	Print the results instead of the table.
+
+*--crashtest* _file_
+	Show what a saved *syncshim crashtest --json* found, beside the variants with
+	the same workload, policy and settings. May be repeated.
+
+*--load* _file_
+	Run nothing, and show saved results. *--metric* and *--crashtest* apply.
+
+*-q*, *--quiet*
+	Show no progress.
+
+# JSON
+
+One object, with *format* "syncshim-compare", *version* 1, the method, *machine*
+and *variants*. Later versions of syncshim may add keys. Each variant has:
+
+*policy*, *label*, *directory*, *options*, *settings*
+	What it is. The last two hold only what differs from the object's own.
+
+*metrics*, *ratios*
+	For *tps*, and for *p50*, *p90*, *p99* and *max* in milliseconds: *value*,
+	*low* and *high*. The bounds are null after a single round.
+
+*per_transaction*
+	*syncs_asked*, *syncs_issued*, *bytes_written* and *sync_ns*.
+
+*verdict*, *rank*, *durable*, *flags*, *notes*, *crashtest*
+	As in the table.
+
+*runs*
+	The measurements of each round, from which *--load* works out all the above.
+
+# EXIT STATUS
+
+0, or 1 if a variant failed; 125 if the comparison could not be run; 128 plus
+the signal if it was interrupted.
+
+# EXAMPLES
+
+```
+syncshim compare -w pgbench -p pass -p noop -p pmem@class=wal --report out.html
+syncshim compare -w pgbench -p pass -p noop --rival synchronous_commit=off
+syncshim compare -w pgbench --vary wal_sync_method=fdatasync,open_datasync
+syncshim compare -w sqlite -d /mnt/ext4 -d /mnt/xfs
+syncshim compare -w redis --sweep 0,100us,1ms,10ms --report disks.html
+syncshim compare -p bare -p noop -- make check
+```
+
+# CAVEATS
+
+Statistics are on in every variant but *bare*. The load generator shares the
+machine with the server. Data is not evicted from the page cache between runs.
+
+Latency experiments on checkpoints need checkpoints in the measured seconds; the
+report shows them. *-O rate=*_tps_ makes pgbench offer a fixed load, so that a
+stall counts against every transaction that it delays.
+
+Redis's and RocksDB's load generators give coarse histograms, so small changes
+in their percentiles do not show.
+
+# SEE ALSO
+
+*syncshim*(1), *syncshim-workload*(5), *syncshim-crashtest*(1)
