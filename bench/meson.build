@@ -1,1 +1,2 @@
 # One line for each benchmark program.
+executable('overhead', 'overhead.c')

@@ -1,1 +1,2 @@
 # One line for each area that has C programs.
+subdir('hazards')

@@ -16,12 +16,13 @@ int __openat64_2(int directory, const char *path, int flags);
 #endif
 
 static int sync_flags;
+static bool unchecked;
 
 static void use(int fd, bool takes_flags, const char *route)
 {
     int expected = takes_flags ? sync_flags : 0;
     CHECK(fd >= 0);
-    CHECK((fcntl(fd, F_GETFL) & O_SYNC) == expected);
+    CHECK(unchecked || (fcntl(fd, F_GETFL) & O_SYNC) == expected);
     overwrite(fill(fd));
     CHECK(expected || fsync(fd) == 0);
     printf("%s %d\n", route, expected ? 2 : 1);
@@ -56,6 +57,10 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 2);
     sync_flags = !strcmp(argv[1], "O_SYNC") ? O_SYNC : !strcmp(argv[1], "O_DSYNC") ? O_DSYNC : 0;
+    /* O_SYNC for eatmydata, which does not show the program the flags that it asked for. */
+    unchecked = strcmp(argv[1], "unchecked") == 0;
+    if (unchecked)
+        sync_flags = O_SYNC;
     int flags = O_RDWR | sync_flags;
 
     WITH_FLAGS("open", open("file", flags));

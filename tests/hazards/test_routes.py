@@ -3,6 +3,7 @@
 import pytest
 from support import shim, strace
 from support.build import program
+from support.routes import WITNESSED, kernel_syncs
 
 # The name under which each scenario of sync_routes.c is counted.
 SYNC_ROUTES = {
@@ -26,17 +27,6 @@ SYNC_ROUTES = {
     "syscall_rwf_dsync": "fdatasync",
 }
 OPEN_FLAGS = {"none": "fsync", "O_SYNC": "fsync", "O_DSYNC": "fdatasync"}
-WITNESSED = (*strace.SYNCS, "openat", "?open", "pwritev2")
-
-
-def kernel_syncs(result):
-    """Every witnessed call that makes the kernel wait for the disk, now or at each write."""
-    flags = ("O_SYNC", "O_DSYNC", "RWF_SYNC", "RWF_DSYNC")
-    return [
-        call
-        for call in result.syscalls
-        if call.name in strace.SYNCS or any(flag in call.text for flag in flags)
-    ]
 
 
 def syncs_by_route(stdout):
@@ -60,8 +50,11 @@ def test_sync_route_is_counted_once(route, policy, scratch):
 def test_noop_stops_the_sync_that_pass_lets_through(route, stats, scratch):
     command = [program("hazards/sync_routes"), route]
     passed = shim.run(command, "pass", cwd=scratch, strace=WITNESSED, stats=stats)
-    assert len(kernel_syncs(passed)) == 1
-    assert kernel_syncs(shim.run(command, "noop", cwd=scratch, strace=WITNESSED, stats=stats)) == []
+    assert len(kernel_syncs(passed.syscalls)) == 1
+    assert (
+        kernel_syncs(shim.run(command, "noop", cwd=scratch, strace=WITNESSED, stats=stats).syscalls)
+        == []
+    )
 
 
 @pytest.mark.parametrize("flags", OPEN_FLAGS)
@@ -84,7 +77,10 @@ def test_open_route_is_counted_under_its_path(flags, under, scratch):
 @pytest.mark.parametrize("flags", OPEN_FLAGS)
 def test_noop_leaves_no_open_route_synchronous(flags, rules, stats, scratch):
     command = [program("hazards/open_routes"), flags]
-    assert kernel_syncs(shim.run(command, rules, cwd=scratch, strace=WITNESSED, stats=stats)) == []
+    assert (
+        kernel_syncs(shim.run(command, rules, cwd=scratch, strace=WITNESSED, stats=stats).syscalls)
+        == []
+    )
 
 
 @pytest.mark.parametrize("flags", ["O_SYNC", "O_DSYNC"])
@@ -97,7 +93,7 @@ def test_only_a_weakening_policy_weakens_a_synchronous_open(flags, policy, scrat
             continue
         calls = [
             c
-            for c in kernel_syncs(result)
+            for c in kernel_syncs(result.syscalls)
             if f"/{route}/" in c.line and c.name != "sync_file_range"
         ]
         kept_open_flag = any(call.name.startswith("open") for call in calls)
@@ -113,4 +109,4 @@ def test_durable_is_claimed_only_where_a_sync_reaches_the_kernel(route, policy, 
     result = shim.run(command, policy.rules, cwd=scratch, env=policy.env, strace=WITNESSED)
     assert result.dump["durable"] == policy.durable
     if policy.durable:
-        assert [call for call in kernel_syncs(result) if call.name != "sync_file_range"]
+        assert [call for call in kernel_syncs(result.syscalls) if call.name != "sync_file_range"]
