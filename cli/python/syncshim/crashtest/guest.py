@@ -26,6 +26,13 @@ TOOL = f"{FILES}/syncshim"
 TIMED_OUT = 124
 FOR_EVER = 1e8
 
+# Hardening only costs time here. QEMU keeps translated code by its address, so with random addresses
+# every exec would translate libc anew.
+KERNEL_OPTIONS = (
+    "console=ttyS0 panic=-1 no_timer_check cryptomgr.notests "
+    "norandmaps mitigations=off init_on_alloc=0 apparmor=0 audit=0"
+)
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -69,8 +76,7 @@ class Guest:
 
     def _command(self, machine: Machine) -> list[str]:
         emulated = self.accelerator == "tcg"
-        options = "console=ttyS0 panic=-1 mitigations=off cryptomgr.notests no_timer_check init_on_alloc=0 "
-        options += "quiet " if emulated else "earlyprintk=ttyS0 "
+        options = f"{KERNEL_OPTIONS} {'loglevel=3' if emulated else 'earlyprintk=ttyS0'} "
         return [
             host_program("qemu-system-x86_64"),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),

@@ -13,7 +13,6 @@ from .kernel import Kernel
 MODULES = ["virtio_pci", "virtio_rng", "virtio_console", "virtio_blk", "9pnet_virtio", "9p", "overlay", "ext4"]
 # ext4 asks for its checksum by name at mount time, so no dependency lists it. Newer kernels have no such module.
 CHECKSUM_MODULES = ["crc32c_generic"]
-DAX_MODULES = ["nd_pmem", "nd_e820"]
 
 # The guest's root is the host's, read-only, under a layer in memory: it runs the user's own programs and
 # can change none of the user's files. Descriptor 3 of the final shell leads to the witness.
@@ -49,23 +48,23 @@ exec /busybox switch_root /new /bin/sh -s
 """
 
 
-def build_initramfs(kernel: Kernel, modules: list[str], files: dict[str, Path], directory: Path) -> Path:
-    """Return an archive that loads the modules, and puts copies of the files where any user can read them."""
+def build_initramfs(kernel: Kernel, modules: list[str], library: Path, tool: Path, directory: Path) -> Path:
+    """Return an archive that loads the modules, and has copies of ours that any user can read."""
     busybox = host_program("busybox")
     tree = directory / "initramfs"
     (tree / "modules").mkdir(parents=True)
     for number, (name, data) in enumerate(kernel.load_order(CHECKSUM_MODULES + modules).items()):
         (tree / "modules" / f"{number:02}-{name}.ko").write_bytes(data)
     (tree / "files").mkdir()
-    for name, source in files.items():
+    for name, source in (("libsyncshim.so", library), ("syncshim", tool)):
         shutil.copyfile(source, tree / "files" / name)
         (tree / "files" / name).chmod(0o755)
     shutil.copy(busybox, tree / "busybox")
     # Debian has a static and a dynamic busybox, and only one of them can be installed.
     linked = subprocess.run(["ldd", busybox], capture_output=True, text=True, check=False).stdout
-    for library in re.findall(r"\s/(\S+) \(0x", linked):
-        (tree / library).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(f"/{library}", tree / library)
+    for needed in re.findall(r"\s/(\S+) \(0x", linked):
+        (tree / needed).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(f"/{needed}", tree / needed)
     (tree / "init").write_text(INIT)
     (tree / "init").chmod(0o755)
     names = "\n".join(str(path.relative_to(tree)) for path in sorted(tree.rglob("*")))

@@ -67,7 +67,7 @@ class Experiment:
 def check_policy(policy: str) -> None:
     """Let the library refuse a bad rule now, and not a minute later in the guest."""
     shimmed = {"LD_PRELOAD": str(installation.library()), "SYNCSHIM_POLICY": policy}
-    done = subprocess.run(["true"], env=base_environment() | shimmed, capture_output=True, check=False)
+    done = subprocess.run(["/bin/true"], env=base_environment() | shimmed, capture_output=True, check=False)
     if done.returncode:
         raise UserError(done.stderr.decode(errors="replace").strip().removeprefix("syncshim: "))
 
@@ -141,8 +141,8 @@ def run_cuts(experiment: Experiment, guest: Guest, prepared: Path) -> None:
 def run(experiment: Experiment, directory: Path) -> None:
     options = experiment.options
     kernel = find_kernel(MODULES, options.kernel and options.kernel.resolve(), experiment.say)
-    files = {"libsyncshim.so": installation.library(), "syncshim": installation.tool()}
-    machine = Machine(kernel.bootable(), build_initramfs(kernel, MODULES, files, directory), options.memory)
+    initramfs = build_initramfs(kernel, MODULES, installation.library(), installation.tool(), directory)
+    machine = Machine(kernel.bootable(), initramfs, options.memory)
     prepared = directory / "prepared.img"
     make_image(prepared, options.disk << 20)
     experiment.say(f"booting Linux {kernel.release}; the seed is {options.seed}")
