@@ -5,4 +5,13 @@ policy_sources = files(
   'sync_file_range.c',
   'fadvise.c',
   'fdatasync.c',
+  'chunked.c',
+  'writebehind.c',
+  'pace.c',
+  'noatime.c',
+  'buffered.c',
+  'prealloc.c',
+  'delay.c',
+  'fail.c',
+  'timing.c',
 )

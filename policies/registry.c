@@ -8,6 +8,14 @@
     X(sync_file_range) \
     X(fadvise) \
     X(fdatasync) \
+    X(chunked) \
+    X(writebehind) \
+    X(pace) \
+    X(noatime) \
+    X(buffered) \
+    X(prealloc) \
+    X(delay) \
+    X(fail) \
     /* end of the list */
 // clang-format on
 

@@ -1,0 +1,90 @@
+#include <sys/stat.h>
+
+#include "policy.h"
+#include "timing.h"
+
+enum {
+    SIZE,
+    PAUSE
+};
+enum {
+    NOT_A_REGULAR_FILE,
+    EMPTY_FILE,
+    SYNCHRONOUS_WRITE,
+    UNSUPPORTED
+};
+enum {
+    PIECES
+};
+
+/* These say that the call cannot be made here, and nothing about the data. */
+static bool is_refusal(ssize_t result)
+{
+    return result == -ENOSYS || result == -EINVAL || result == -ESPIPE || result == -EPERM ||
+           result == -EOPNOTSUPP;
+}
+
+static ssize_t flush_pieces(const struct step *step, const struct op *op, off_t size)
+{
+    for (off_t offset = 0; offset < size; offset += step->option[SIZE]) {
+        struct op piece = op_new(CALL_SYNC_FILE_RANGE, op->file);
+        piece.offset = offset;
+        piece.length = (size_t)step->option[SIZE];
+        piece.flags =
+            SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+        piece.uncancellable = op->uncancellable;
+        ssize_t result = next(step, &piece);
+        if (is_refusal(result)) {
+            step_passed(step, UNSUPPORTED);
+            return 0;
+        }
+        op_rewritten(op);
+        step_count(step, PIECES, 1);
+        if (result < 0)
+            return result;
+        if (step->option[PAUSE])
+            timing_sleep_until(timing_now() + (uint64_t)step->option[PAUSE]);
+    }
+    return 0;
+}
+
+static ssize_t sync_in_pieces(const struct step *step, struct op *op)
+{
+    struct stat status = {0};
+    ssize_t failure = 0;
+    if (op->implied)
+        step_passed(step, SYNCHRONOUS_WRITE);
+    else if (op->file->kind != FILE_REGULAR || sys(SYS_fstat, op->file->fd, &status) < 0)
+        step_passed(step, NOT_A_REGULAR_FILE);
+    else if (status.st_size == 0)
+        step_passed(step, EMPTY_FILE);
+    else
+        failure = flush_pieces(step, op, status.st_size);
+
+    /* A piece that waits takes the file's pending write error, which the sync then cannot see. */
+    ssize_t result = next(step, op);
+    return failure ? failure : result;
+}
+
+const struct policy chunked_policy = {
+    .name = "chunked",
+    .summary = "Flushes a file piece by piece, with pauses, and then syncs it.",
+    .risk = "Each sync takes longer; if commits sync the file, they wait for every pause.",
+    .options =
+        (const struct policy_option[]){
+            [SIZE] = {"size", OPTION_SIZE, "32M", "The length of a piece.", 4096, 1LL << 40},
+            [PAUSE] = {"pause", OPTION_TIME, "0", "The rest after each piece.", 0, TIMING_LONGEST},
+            {0},
+        },
+    .calls = CALL_BIT(CALL_FSYNC) | CALL_BIT(CALL_FDATASYNC),
+    .reasons =
+        (const char *const[]){
+            [NOT_A_REGULAR_FILE] = "not_a_regular_file",
+            [EMPTY_FILE] = "empty_file",
+            [SYNCHRONOUS_WRITE] = "synchronous_write",
+            [UNSUPPORTED] = "unsupported",
+            NULL,
+        },
+    .counters = (const char *const[]){[PIECES] = "pieces", NULL},
+    .sync = sync_in_pieces,
+};

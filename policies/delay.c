@@ -1,0 +1,98 @@
+#include "policy.h"
+#include "timing.h"
+
+enum {
+    TIME,
+    JITTER,
+    RATE
+};
+
+struct delays {
+    _Atomic uint64_t count, asked_ns, added_ns;
+};
+
+static size_t shared_size(const struct step *step)
+{
+    (void)step;
+    return sizeof(struct delays);
+}
+
+/* The bytes that the run has written to the file since its last sync, or NULL. */
+static _Atomic uint64_t *unsynced_bytes(const struct step *step, const struct file *file)
+{
+    return step->option[RATE] && file->kind != FILE_NONE ? file_state(step, file) : NULL;
+}
+
+static ssize_t count_bytes(const struct step *step, struct op *op)
+{
+    ssize_t result = next(step, op);
+    _Atomic uint64_t *unsynced = unsynced_bytes(step, op->file);
+    if (unsynced && result > 0)
+        *unsynced += (uint64_t)result;
+    return result;
+}
+
+static uint64_t time_to_add(const struct step *step, const struct file *file, uint64_t index)
+{
+    int64_t time = step->option[TIME], jitter = step->option[JITTER];
+    if (jitter)
+        time += (int64_t)timing_dice(0, index, 2 * (uint64_t)jitter + 1) - jitter;
+    uint64_t total = time > 0 ? (uint64_t)time : 0;
+    _Atomic uint64_t *unsynced = unsynced_bytes(step, file);
+    if (unsynced)
+        total += timing_of_bytes(atomic_exchange(unsynced, 0), step->option[RATE]);
+    return total;
+}
+
+static ssize_t wait_then_sync(const struct step *step, struct op *op)
+{
+    struct delays *delays = step->shared;
+    uint64_t started = timing_now();
+    uint64_t asked = time_to_add(step, op->file, delays->count++);
+    op_rewritten(op);
+    if (asked) {
+        uint64_t ended = timing_wait_exactly_until(started + asked);
+        delays->asked_ns += asked;
+        delays->added_ns += ended - started;
+    }
+    return next(step, op);
+}
+
+static void report(const struct step *step, struct reporter *reporter)
+{
+    /* A few waits say little, and the first ones are the least exact. */
+    enum {
+        ENOUGH_TO_JUDGE = 100
+    };
+    struct delays *delays = step->shared;
+    uint64_t asked = delays->asked_ns, added = delays->added_ns;
+    reporter->figure(reporter, "asked_ns", asked);
+    reporter->figure(reporter, "added_ns", added);
+    if (delays->count >= ENOUGH_TO_JUDGE && added > asked + asked / 10)
+        reporter->warning(reporter, "delay added over 10% more time than was asked for: the "
+                                    "processors were busy, or the time is too short to keep.");
+}
+
+const struct policy delay_policy = {
+    .name = "delay",
+    .summary = "Adds time to each sync. Followed by noop, it stands in for another disk.",
+    .risk = "Syncs wait side by side, where a real disk might queue them.",
+    .options =
+        (const struct policy_option[]){
+            [TIME] = {"time", OPTION_TIME, NULL, "The time to add, such as 2ms.", 0,
+                      TIMING_LONGEST},
+            [JITTER] = {"jitter", OPTION_TIME, "0",
+                        "Vary the time evenly, by this much either way.", 0, TIMING_LONGEST},
+            [RATE] = {"rate", OPTION_SIZE, "0",
+                      .help =
+                          "Also add the time that the synced bytes take at this many a second."},
+            {0},
+        },
+    .calls = CALLS_SYNC,
+    .optional_calls = CALL_BIT(CALL_SYNC_FILE_RANGE),
+    .shared_size = shared_size,
+    .inode_size = sizeof(_Atomic uint64_t),
+    .write = count_bytes,
+    .sync = wait_then_sync,
+    .report = report,
+};

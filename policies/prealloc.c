@@ -1,0 +1,125 @@
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "policy.h"
+
+enum {
+    SIZE
+};
+enum {
+    REFUSED,
+    LOW_SPACE,
+    TOO_MANY_FILES
+};
+
+/* Reserving stops while the file system has room for fewer reservations than this. */
+enum {
+    SPARE_RESERVATIONS = 16
+};
+
+/* A file's state is the offset up to which writes need no thought. It is only ever a hint. */
+typedef _Atomic off_t settled_offset;
+
+/* Negative if unknown. */
+static off_t offset_of_write(const struct op *op)
+{
+    struct stat status = {0};
+    if ((op->file->kernel_flags & O_APPEND) || (op->flags & RWF_APPEND))
+        return sys(SYS_fstat, op->file->fd, &status) < 0 ? -1 : status.st_size;
+    return op->offset == AT_FILE_POSITION ? sys(SYS_lseek, op->file->fd, 0, SEEK_CUR) : op->offset;
+}
+
+/* Our reservations must not be what fills the disk. */
+static bool space_is_low(int fd, off_t size)
+{
+    struct statfs space = {0};
+    return sys(SYS_fstatfs, fd, &space) == 0 && space.f_blocks &&
+           space.f_bavail * (uint64_t)space.f_bsize / SPARE_RESERVATIONS < (uint64_t)size;
+}
+
+/* On tmpfs, a reservation past RLIMIT_FSIZE raises SIGXFSZ although the size stays. */
+static off_t within_size_limit(off_t end)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    sys(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    return limit.rlim_cur < (rlim_t)end ? (off_t)limit.rlim_cur : end;
+}
+
+/* Returns the new settled offset. After a failure too it moves on, or every write would try. */
+static off_t reserve(const struct step *step, const struct op *op, off_t start, off_t end)
+{
+    struct stat status = {0};
+    if (sys(SYS_fstat, op->file->fd, &status) < 0 || end <= status.st_size)
+        return status.st_size;
+    off_t size = step->option[SIZE];
+    off_t until = within_size_limit((end + size - 1) / size * size);
+    if (until <= start || space_is_low(op->file->fd, size)) {
+        step_passed(step, until <= start ? REFUSED : LOW_SPACE);
+        return until;
+    }
+    struct op reservation = op_new(CALL_FALLOCATE, op->file);
+    reservation.flags = FALLOC_FL_KEEP_SIZE;
+    reservation.offset = start; /* a hole that the program leaves stays a hole */
+    reservation.length = (size_t)(until - start);
+    reservation.uncancellable = op->uncancellable;
+    if (next(step, &reservation) < 0)
+        step_passed(step, REFUSED);
+    else
+        op_rewritten(op);
+    return until;
+}
+
+static ssize_t reserve_then_write(const struct step *step, struct op *op)
+{
+    const struct file *file = op->file;
+    if (file->kind != FILE_REGULAR || !op->length || (file->flags & O_ACCMODE) == O_RDONLY)
+        return next(step, op);
+    settled_offset *settled = file_state(step, file);
+    if (!settled) {
+        step_passed(step, TOO_MANY_FILES);
+        return next(step, op);
+    }
+    /* A write may claim any length and then fail, so it gets at most two reservations' worth. */
+    off_t size = step->option[SIZE];
+    off_t length = op->length < (size_t)size ? (off_t)op->length : size;
+    off_t start = offset_of_write(op);
+    /* A write at 0 may be the first to a new file that has an old one's inode number. */
+    if (start >= 0 && start < INT64_MAX / 2 && (start == 0 || start + length > *settled))
+        *settled = reserve(step, op, start, start + length);
+    return next(step, op);
+}
+
+/* Truncation gives the reserved space back. */
+static ssize_t forget_reservation(const struct step *step, struct op *op)
+{
+    ssize_t result = next(step, op);
+    settled_offset *settled = file_state(step, op->file);
+    if (settled && op->call == CALL_FTRUNCATE)
+        *settled = 0;
+    return result;
+}
+
+const struct policy prealloc_policy = {
+    .name = "prealloc",
+    .summary = "Reserves space ahead of appends, and leaves the file's size alone.",
+    .risk = "Each file that grows keeps its unused reservation until it is truncated or deleted.",
+    .options =
+        (const struct policy_option[]){
+            [SIZE] = {"size", OPTION_SIZE, "16M", "How much to reserve at a time.", 4096,
+                      1LL << 40},
+            {0},
+        },
+    .calls = CALLS_WRITE,
+    .reasons =
+        (const char *const[]){
+            [REFUSED] = "refused",
+            [LOW_SPACE] = "low_space",
+            [TOO_MANY_FILES] = "too_many_files",
+            NULL,
+        },
+    .inode_size = sizeof(settled_offset),
+    .write = reserve_then_write,
+    .resize = forget_reservation,
+};

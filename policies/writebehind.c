@@ -1,0 +1,57 @@
+#include "policy.h"
+
+enum {
+    EVERY
+};
+enum {
+    NOT_CACHED,
+    TOO_MANY_FILES
+};
+
+static ssize_t write_then_push(const struct step *step, struct op *op)
+{
+    ssize_t result = next(step, op);
+    if (result <= 0)
+        return result;
+    _Atomic uint64_t *written = file_state(step, op->file);
+    if (!written || (op->file->kernel_flags & (O_DIRECT | O_DSYNC))) {
+        step_passed(step, written ? NOT_CACHED : TOO_MANY_FILES);
+        return result;
+    }
+    uint64_t every = (uint64_t)step->option[EVERY];
+    uint64_t before = atomic_fetch_add_explicit(written, (uint64_t)result, memory_order_relaxed);
+    if (before % every + (uint64_t)result < every)
+        return result;
+
+    /*
+     * The whole file, since the bytes may be anywhere and the kernel visits only dirty pages. This
+     * does not wait, so it leaves a write error for the program's own sync to find.
+     */
+    struct op writeback = op_new(CALL_SYNC_FILE_RANGE, op->file);
+    writeback.flags = SYNC_FILE_RANGE_WRITE;
+    writeback.uncancellable = true; /* the write is done, and the program must learn of it */
+    op_rewritten(op);
+    next(step, &writeback);
+    return result;
+}
+
+const struct policy writebehind_policy = {
+    .name = "writebehind",
+    .summary = "Starts a file's writeback after so many written bytes.",
+    .risk = "Pages that are soon written again go to the disk more than once.",
+    .options =
+        (const struct policy_option[]){
+            [EVERY] = {"every", OPTION_SIZE, "256K", "The bytes written to a file between starts.",
+                       .min = 1},
+            {0},
+        },
+    .calls = CALLS_WRITE,
+    .reasons =
+        (const char *const[]){
+            [NOT_CACHED] = "not_cached",
+            [TOO_MANY_FILES] = "too_many_files",
+            NULL,
+        },
+    .inode_size = sizeof(_Atomic uint64_t),
+    .write = write_then_push,
+};
