@@ -1,0 +1,126 @@
+#include "copiers.h"
+
+#include <string.h>
+#include <time.h>
+
+enum {
+    NAP_NS = 200 * 1000,
+    /* Ten seconds. By then a thread that is not stopped has left its copy with longjmp(). */
+    MAX_NAPS = 50 * 1000,
+};
+
+THREAD_LOCAL struct copier *own_copier;
+
+static bool thread_exists(int32_t thread)
+{
+    return sys(SYS_kill, thread, 0) != -ESRCH;
+}
+
+/* The state letter of proc(5): 'X' if the thread is gone, and 'R' if there is no telling. */
+static char thread_state(int32_t thread)
+{
+    if (!thread_exists(thread))
+        return 'X';
+    char path[32] = "/proc/";
+    char *end = path + strlen(path);
+    for (int32_t rest = thread; rest; rest /= 10)
+        end++;
+    memcpy(end, "/stat", sizeof "/stat");
+    for (int32_t rest = thread; rest; rest /= 10)
+        *--end = (char)('0' + rest % 10);
+
+    long fd = sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 'R';
+    char line[64] = "";
+    sys(SYS_read, fd, line, sizeof line - 3);
+    sys(SYS_close, fd);
+    const char *name_end = strrchr(line, ')');
+    if (!name_end)
+        return 'R';
+    return name_end[2];
+}
+
+static struct copier *take(struct pmem_run *run, uint32_t index, int32_t owner, int32_t thread)
+{
+    struct copier *copier = &run->copiers[index];
+    if (!atomic_compare_exchange_strong(&copier->thread, &owner, thread))
+        return NULL;
+    copier->target = 0;
+    copier->process = (int32_t)sys(SYS_getpid);
+    uint32_t used = run->copiers_used;
+    while (used <= index && !atomic_compare_exchange_weak(&run->copiers_used, &used, index + 1))
+        continue;
+    return copier;
+}
+
+/* Threads end without notice, and so do processes that are killed. */
+static void free_slots_of_the_dead(struct pmem_run *run)
+{
+    for (uint32_t i = 0; i < MAX_COPIERS; i++) {
+        int32_t owner = run->copiers[i].thread;
+        if (owner && !thread_exists(owner))
+            atomic_compare_exchange_strong(&run->copiers[i].thread, &owner, 0);
+    }
+}
+
+struct copier *copier_claim(struct pmem_run *run)
+{
+    static THREAD_LOCAL bool refused;
+    if (refused || in_vfork_child())
+        return NULL;
+    int32_t thread = (int32_t)sys(SYS_gettid);
+    for (int attempt = 0; attempt < 2; attempt++) {
+        for (uint32_t i = 0; i < MAX_COPIERS; i++) {
+            struct copier *copier = run->copiers[i].thread ? NULL : take(run, i, 0, thread);
+            if (copier)
+                return own_copier = copier;
+        }
+        free_slots_of_the_dead(run);
+    }
+    refused = true;
+    return NULL;
+}
+
+void copier_release(void)
+{
+    struct copier *copier = own_copier;
+    if (!copier || copier_busy(copier))
+        return;
+    own_copier = NULL;
+    copier->thread = 0;
+}
+
+bool copiers_use_window(const struct pmem_run *run, unsigned window)
+{
+    for (uint32_t i = 0, used = run->copiers_used; i < used; i++) {
+        const struct copier *copier = &run->copiers[i];
+        uint64_t target = copier->target;
+        if (target && (target & NO_WINDOW) == window && copier->process == sys(SYS_getpid))
+            return true;
+    }
+    return false;
+}
+
+static void await_one(struct copier *copier, uint64_t key)
+{
+    for (int naps = 0; naps < MAX_NAPS;) {
+        int32_t thread = copier->thread;
+        if (!thread || (copier->target & ~(uint64_t)NO_WINDOW) != key)
+            return;
+        char state = thread_state(thread);
+        if (state == 'X' || state == 'Z') {
+            atomic_compare_exchange_strong(&copier->thread, &thread, 0);
+            return;
+        }
+        naps += state != 'T' && state != 't' && state != 'D';
+        sys(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    }
+}
+
+void copiers_await(struct pmem_run *run, const struct file *file)
+{
+    for (uint32_t i = 0, used = run->copiers_used; i < used; i++)
+        if (&run->copiers[i] != own_copier)
+            await_one(&run->copiers[i], copier_key(file));
+}

@@ -1,0 +1,228 @@
+/* The pmem policy: its table, and what it does about everything that is no write, sync or mmap. */
+#include <unistd.h>
+
+#include "libpmem.h"
+#include "medium.h"
+#include "windows.h"
+
+static size_t shared_size(const struct step *step)
+{
+    (void)step;
+    return sizeof(struct pmem_run);
+}
+
+static const char *start(const struct step *step, bool first)
+{
+    (void)first;
+    struct pmem_run *run = step->shared;
+    const char *problem = libpmem_load();
+    if (libpmem.emulates)
+        run->emulated = true;
+    page_size = (size_t)sysconf(_SC_PAGESIZE);
+    windows_read_size_limit();
+    return problem;
+}
+
+static int open_for_mapping(const struct step *step, int flags)
+{
+    if (step->bystander || (flags & O_ACCMODE) != O_WRONLY || flags & O_APPEND)
+        return flags;
+    return (flags & ~O_ACCMODE) | O_RDWR;
+}
+
+static ssize_t resize(const struct step *step, struct op *op)
+{
+    struct pmem_file *state = file_state(step, op->file);
+    if (!state)
+        return next(step, op);
+    if (op->call == CALL_FALLOCATE && !(op->flags & ~FALLOC_FL_KEEP_SIZE))
+        return change_in_kernel(step, op, state); /* it takes no page away */
+
+    struct op exclusive = *op;
+    exclusive.uncancellable = true;
+    state->resizers++;
+    windows_retire(step->shared, state);
+    if (state->medium != MEDIUM_UNKNOWN)
+        copiers_await(step->shared, op->file);
+    ssize_t result = change_in_kernel(step, &exclusive, state);
+    state->resizers--;
+    if (result >= 0 && op->call == CALL_FTRUNCATE)
+        windows_divert_own_copy(state, op->length);
+    windows_tidy(step->shared);
+    return result;
+}
+
+/* A store moves the modification time only when it faults, and on tmpfs not even then. */
+static void settle_mtime(const struct file *file, struct pmem_file *state)
+{
+    if (window_cache.closed || !state->mtime_due || !atomic_exchange(&state->mtime_due, false))
+        return;
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_nsec = UTIME_NOW}};
+    /* Only the owner may set one time alone. Any writer may set both. */
+    if (file->fd >= 0 && sys(SYS_utimensat, file->fd, NULL, times, 0) < 0 &&
+        sys(SYS_utimensat, file->fd, NULL, NULL, 0) < 0)
+        state->mtime_due = true;
+}
+
+static void closing(struct pmem_run *run, const struct file *file, struct pmem_file *state)
+{
+    if (!state->generation || window_cache.closed)
+        return;
+    settle_mtime(file, state);
+    /* A mapping keeps the file open: its locks held, its space taken, and execve() refused. */
+    struct stat status = {0};
+    if (state->locked || sys(SYS_fstat, file->fd, &status) < 0 || status.st_nlink == 0 ||
+        status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH))
+        windows_sweep(run, state);
+}
+
+static void leaving(const struct step *step)
+{
+    if (in_vfork_child())
+        return;
+    struct file file;
+    for (int fd = 0; file_next_open(fd, &file); fd = file.fd + 1) {
+        struct pmem_file *state = file_state(step, &file);
+        if (state)
+            settle_mtime(&file, state);
+    }
+    windows_close(step->shared);
+    copier_release();
+}
+
+static void forget(struct pmem_file *state)
+{
+    state->data_synced = state->all_synced = 0;
+    state->direct_unit = 0;
+    state->medium = MEDIUM_UNKNOWN;
+    state->exposed = state->stored_to = state->plainly_mapped = false;
+    state->locked = state->mtime_due = state->overwriting = false;
+}
+
+static void notice_of_file(const struct step *step, enum notice notice, const struct file *file,
+                           struct pmem_file *state)
+{
+    struct pmem_run *run = step->shared;
+    bool writable = (file->flags & O_ACCMODE) != O_RDONLY;
+    switch (notice) {
+    case NOTICE_OPENED:
+        if (writable && !step->bystander)
+            windows_read_size_limit();
+        break;
+    case NOTICE_REUSED:
+        windows_retire(run, state);
+        forget(state);
+        break;
+    case NOTICE_CLOSING:
+        closing(run, file, state);
+        break;
+    case NOTICE_EXPOSED:
+        if (writable)
+            state->exposed = true;
+        break;
+    case NOTICE_INSPECTING:
+        settle_mtime(file, state);
+        note_change(state);
+        windows_retire(run, state); /* a reflink shares its blocks, so they need backing anew */
+        break;
+    case NOTICE_RENAMING:
+        note_change(state);
+        break;
+    case NOTICE_LOCKING:
+        if (!atomic_exchange(&state->locked, true))
+            windows_retire(run, state);
+        break;
+    case NOTICE_UNLINKED:
+        windows_retire(run, state);
+        break;
+    default:
+        break;
+    }
+}
+
+static int notice(const struct step *step, enum notice notice, const struct file *file)
+{
+    struct pmem_run *run = step->shared;
+    struct pmem_file *state = file && file->kind == FILE_REGULAR ? file_state(step, file) : NULL;
+    if (state)
+        notice_of_file(step, notice, file, state);
+    else if (notice == NOTICE_ASYNC_IO)
+        run->async_io = true;
+    else if (notice == NOTICE_FORKED)
+        windows_forked(run);
+    else if (notice == NOTICE_LEAVING)
+        leaving(step);
+    windows_tidy(run);
+    return 0;
+}
+
+static void report(const struct step *step, struct reporter *reporter)
+{
+    const struct pmem_run *run = step->shared;
+    const char *mode = run->saw_dax ? "dax" : "unused";
+    if (run->emulated) {
+        mode = "emulated";
+        reporter->not_durable(reporter);
+        reporter->warning(reporter, "pmem is emulated (PMEM_IS_PMEM_FORCE or PMEM_NO_FLUSH): syncs "
+                                    "were dropped, and the data is not durable.");
+    } else if (run->saw_other) {
+        mode = "mapped";
+        reporter->warning(reporter, "pmem ran on files without DAX: their syncs stayed real, which "
+                                    "is usually slower than no policy. See syncshim-pmem(7).");
+    }
+    reporter->label(reporter, "mode", mode);
+    if (run->async_io)
+        reporter->warning(reporter, "pmem kept all syncs real once io_uring or AIO was set up.");
+    if (step->option[PMEM_DRAIN] == DRAIN_AT_SYNC)
+        reporter->warning(reporter, "With drain=sync, a write is durable and visible to others "
+                                    "only once the thread that made it has synced.");
+}
+
+static const char *const reasons[] = {
+    [PASSED_APPEND] = "append",
+    [PASSED_NO_SPACE] = "no_space",
+    [PASSED_SPARSE] = "sparse",
+    [PASSED_DIRECT] = "direct_io",
+    [PASSED_UNMAPPABLE] = "unmappable",
+    [PASSED_UNUSUAL] = "unusual_call",
+    [PASSED_BUSY] = "busy",
+    [PASSED_SANDBOX] = "sandbox",
+    [PASSED_NO_DAX] = "no_dax",
+    [PASSED_FIRST_SYNC] = "first_sync",
+    [PASSED_KERNEL_CHANGE] = "kernel_change",
+    [PASSED_EXPOSED] = "exposed",
+    [PASSED_NOT_MAPPED] = "not_mapped",
+    [PASSED_LARGE_RANGE] = "large_range",
+    [NOT_PASSED] = NULL,
+};
+
+const struct policy pmem_policy = {
+    .name = "pmem",
+    .summary = "Overwrites become pmem_memcpy_nodrain, and pmem_drain replaces the sync.",
+    .risk = "Slower without DAX; not durable when emulated; no writer may be outside the run.",
+    .traits = POLICY_LAST | POLICY_OWNS_FILES,
+    .options =
+        (const struct policy_option[]){
+            [PMEM_DRAIN] = {"drain", OPTION_CHOICE, "write",
+                            .help = "Drain after each write, or only at the sync.",
+                            .choices = (const char *const[]){"write", "sync", NULL}},
+            [PMEM_CACHE] = {"cache", OPTION_SIZE, "1G",
+                            .help = "How much each process keeps mapped.", .min = WINDOW_SIZE},
+            {0},
+        },
+    .calls = CALLS_ALL,
+    .reasons = reasons,
+    .counters =
+        (const char *const[]){
+            [MAPPINGS_MADE] = "mappings_made", [MAPPINGS_EVICTED] = "mappings_evicted", NULL},
+    .shared_size = shared_size,
+    .inode_size = sizeof(struct pmem_file),
+    .start = start,
+    .open_flags = open_for_mapping,
+    .write = pmem_on_write,
+    .sync = pmem_on_sync,
+    .map = pmem_on_map,
+    .resize = resize,
+    .notice = notice,
+    .report = report,
+};

@@ -1,0 +1,119 @@
+/* What the processes of a run share under the pmem policy, and the names that its parts use. */
+#pragma once
+
+#include "policies/policy.h"
+
+enum pmem_option {
+    PMEM_DRAIN,
+    PMEM_CACHE,
+};
+
+enum pmem_drain {
+    DRAIN_AT_WRITE,
+    DRAIN_AT_SYNC,
+};
+
+enum pmem_counter {
+    MAPPINGS_MADE,
+    MAPPINGS_EVICTED,
+};
+
+/* Why a call went to the kernel. */
+enum pmem_reason {
+    PASSED_APPEND,
+    PASSED_NO_SPACE,
+    PASSED_SPARSE,
+    PASSED_DIRECT,
+    PASSED_UNMAPPABLE,
+    PASSED_UNUSUAL,
+    PASSED_BUSY,
+    PASSED_SANDBOX,
+    PASSED_NO_DAX,
+    PASSED_FIRST_SYNC,
+    PASSED_KERNEL_CHANGE,
+    PASSED_EXPOSED,
+    PASSED_NOT_MAPPED,
+    PASSED_LARGE_RANGE,
+    NOT_PASSED,
+};
+
+enum medium {
+    MEDIUM_UNKNOWN,
+    MEDIUM_DAX,
+    MEDIUM_TMPFS,
+    MEDIUM_DISK,   /* behind the page cache, and overwritten in place */
+    MEDIUM_UNSAFE, /* a store into a mapping may need space there, and so raise SIGBUS */
+};
+
+/*
+ * One file. There is no lock to recover: a process that is killed half way leaves `resizers` or
+ * `changes_begun` too high, which only sends this file's writes or syncs to the kernel.
+ */
+struct pmem_file {
+    /* Mappings serve while this stands. No two files share a value, and 0 means never mapped. */
+    _Atomic uint64_t generation;
+    /* Changes made through the kernel, which a drain does not cover. */
+    _Atomic uint64_t changes_begun, changes_ended;
+    /* 1 + `changes_begun` as of the last real sync of any kind, and as of the last real fsync. */
+    _Atomic uint64_t data_synced, all_synced;
+    _Atomic uint32_t resizers;
+    _Atomic uint16_t direct_unit; /* an alignment below 4 KiB that O_DIRECT has accepted */
+    _Atomic uint8_t medium;
+    atomic_bool exposed;        /* it may be written where the library does not see */
+    atomic_bool stored_to;      /* the program has had a writable shared mapping of it */
+    atomic_bool plainly_mapped; /* ... or any shared one, without MAP_SYNC */
+    atomic_bool locked;         /* it has taken a lock that a mapping would keep alive */
+    atomic_bool mtime_due;
+    atomic_bool overwriting; /* the last write at the file position went into a mapping */
+};
+
+/* Where one thread says what it is copying into. See copiers.h. */
+struct copier {
+    _Alignas(64) _Atomic uint64_t target;
+    _Atomic int32_t thread, process;
+};
+
+enum {
+    MAX_COPIERS = 8192
+};
+
+struct pmem_run {
+    _Atomic uint64_t generations; /* the last one given out */
+    _Atomic uint64_t retirements; /* moves when some process may hold a mapping that is stale */
+    _Atomic uint32_t copiers_used;
+    atomic_bool emulated, saw_dax, saw_other, async_io;
+    struct copier copiers[MAX_COPIERS];
+};
+
+/* Whether a drained store is durable, or is to be taken as such. */
+static inline bool stores_persist(const struct pmem_run *run, const struct pmem_file *state)
+{
+    enum medium medium = state->medium;
+    return medium == MEDIUM_DAX || (run->emulated && medium != MEDIUM_UNKNOWN);
+}
+
+/* Makes the file's next sync a real one. */
+static inline void note_change(struct pmem_file *state)
+{
+    state->changes_begun++;
+    state->changes_ended++;
+}
+
+/* Hands on an operation that only a real sync makes durable. */
+static inline ssize_t change_in_kernel(const struct step *step, struct op *op,
+                                       struct pmem_file *state)
+{
+    state->changes_begun++;
+    ssize_t result = next(step, op);
+    state->changes_ended++;
+    return result;
+}
+
+static inline void count_passed(const struct step *step, enum pmem_reason reason)
+{
+    if (!step->bystander)
+        step_passed(step, reason);
+}
+
+/* The callbacks that have files of their own. */
+policy_callback pmem_on_write, pmem_on_sync, pmem_on_map;

@@ -1,0 +1,97 @@
+/*
+ * This process's mappings. Page faults cost more than the system calls saved, so a mapping belongs
+ * to the inode and outlives close and rename. Each is a window on at most 16 MiB of a file.
+ */
+#pragma once
+
+#include "copiers.h"
+
+enum {
+    WINDOW_SIZE = 16 << 20,
+    WINDOW_BLOCK = 4096,
+    MAX_WINDOWS = 1024,
+    WINDOW_HINTS = 4096,
+};
+
+struct window {
+    _Atomic uint64_t generation; /* the file's; 0 once no new copy may begin */
+    uint64_t start;              /* the offset in the file */
+    char *address;               /* NULL if the entry is free */
+    size_t length;
+    _Atomic uint64_t end; /* the file is known to reach this offset */
+    struct pmem_file *state;
+    _Atomic uint64_t backed[WINDOW_SIZE / WINDOW_BLOCK / 64]; /* a bit for each block with storage */
+};
+
+struct window_cache {
+    _Atomic uint64_t swept;      /* the run's `retirements` as of the last complete sweep */
+    _Atomic uint64_t size_limit; /* RLIMIT_FSIZE, which binds overwrites too */
+    atomic_bool closed;          /* the process is leaving, or is in a sandbox */
+    _Atomic uint16_t hints[WINDOW_HINTS];
+    struct window windows[MAX_WINDOWS];
+};
+
+extern struct window_cache window_cache;
+
+static inline _Atomic uint16_t *window_hint(uint64_t generation, uint64_t offset)
+{
+    return &window_cache.hints[(generation * 37 + offset / WINDOW_SIZE) % WINDOW_HINTS];
+}
+
+static inline bool window_backed(const struct window *window, uint64_t offset, size_t length)
+{
+    if (offset + length > window->end)
+        return false;
+    uint64_t within = offset - window->start;
+    for (uint64_t i = within / WINDOW_BLOCK; i <= (within + length - 1) / WINDOW_BLOCK; i++)
+        if (!(window->backed[i / 64] >> i % 64 & 1))
+            return false;
+    return true;
+}
+
+/*
+ * The address of a range that lies within one window, or NULL. It makes no system call. Either way
+ * the copier is left on the file, and until it leaves the address stays good.
+ */
+static inline char *window_find(struct copier *copier, const struct file *file,
+                                const struct pmem_file *state, uint64_t offset, size_t length)
+{
+    uint64_t generation = state->generation;
+    unsigned index = *window_hint(generation, offset);
+    const struct window *window = &window_cache.windows[index];
+    copier_enter(copier, file, index);
+    if (!generation || window->generation != generation || state->generation != generation)
+        return NULL;
+    if (offset - window->start >= WINDOW_SIZE || !window_backed(window, offset, length))
+        return NULL;
+    return window->address + (offset - window->start);
+}
+
+/* After window_find() failed: maps the range and gives it storage, or says why not. */
+enum pmem_reason window_make(const struct step *step, const struct file *file,
+                             struct pmem_file *state, uint64_t offset, size_t length,
+                             char **address);
+
+/* Makes the file's windows stale in every process. False if it never had any. */
+bool windows_retire(struct pmem_run *run, struct pmem_file *state);
+
+/* Unmaps the stale windows, and also those of `state` unless that is NULL. */
+void windows_sweep(struct pmem_run *run, const struct pmem_file *state);
+
+/* No process can unmap for another, so each does this whenever it comes by. */
+static inline void windows_tidy(struct pmem_run *run)
+{
+    if (window_cache.swept != run->retirements)
+        windows_sweep(run, NULL);
+}
+
+/* For a signal handler that cuts the file short under its own thread's copy. */
+void windows_divert_own_copy(const struct pmem_file *state, uint64_t size);
+
+void windows_read_size_limit(void);
+
+/* Unmaps everything and maps no more. */
+void windows_close(struct pmem_run *run);
+
+/* Starts afresh in the child of a fork, which inherits mappings but not their page tables. */
+void windows_forked(struct pmem_run *run);
