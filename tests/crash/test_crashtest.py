@@ -16,7 +16,9 @@ COMMAND = [str(build.TOOL), "crashtest"]
 
 
 def crashtest(*arguments, **env):
-    return subprocess.run([*COMMAND, *arguments], env=os.environ | env, capture_output=True, text=True)
+    return subprocess.run(
+        [*COMMAND, *arguments], env=os.environ | env, capture_output=True, text=True
+    )
 
 
 def variants(*arguments):
@@ -27,7 +29,11 @@ def variants(*arguments):
 
 def assert_safe(variant):
     assert variant["acknowledged"] > 0
-    assert (variant["lost"], variant["corrupt"], variant["verdict"]) == (0, 0, "no loss seen"), variant
+    assert (variant["lost"], variant["corrupt"], variant["verdict"]) == (
+        0,
+        0,
+        "no loss seen",
+    ), variant
 
 
 def test_postgresql_loses_commits_only_under_noop():
@@ -55,12 +61,18 @@ def test_an_untested_rule_is_not_called_safe():
 
 @pytest.mark.parametrize("step, recovered", [("start", False), ("check", True)])
 def test_damage_is_counted_and_explained(step, recovered):
-    seen = variants("-w", JOURNAL, "-pnoop", "-ppass", f"-Ofragile={step}", "-Olast=5", "-n1", "-d9999")
+    seen = variants(
+        "-w", JOURNAL, "-pnoop", "-ppass", f"-Ofragile={step}", "-Olast=5", "-n1", "-d9999"
+    )
     noop = seen["noop"]
     assert (noop["acknowledged"], noop["lost"], noop["corrupt"]) == (5, 5, 1)
     assert noop["results"][0]["recovered"] == recovered
     assert noop["results"][0]["damage"] == f"[{step}] ended with status 3\nthe log is empty"
-    assert (seen["pass"]["acknowledged"], seen["pass"]["lost"], seen["pass"]["corrupt"]) == (5, 0, 0)
+    assert (seen["pass"]["acknowledged"], seen["pass"]["lost"], seen["pass"]["corrupt"]) == (
+        5,
+        0,
+        0,
+    )
     assert seen["pass"]["flags"] == ["[commit] ended before the cut"]
 
 

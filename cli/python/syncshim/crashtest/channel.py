@@ -12,7 +12,7 @@ class GuestError(Exception):
 
 
 class Channel:
-    """One end of a socket pair. QEMU inherits the other, so there is no address that anyone else could reach."""
+    """One end of a socket pair. QEMU inherits the other, so nobody else can connect."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -29,7 +29,7 @@ class Channel:
             raise GuestError("the guest has ended") from error
 
     def line(self, deadline: float) -> str | None:
-        """Return the next whole line, or None if there is none by the deadline, on the monotonic clock."""
+        """Return the next whole line, or None if the monotonic clock reaches the deadline."""
         while b"\n" not in self._pending:
             if not select.select([self._near], [], [], max(0.0, deadline - time.monotonic()))[0]:
                 return None

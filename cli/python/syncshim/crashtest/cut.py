@@ -52,7 +52,9 @@ def prepare(database: Database, image: Path) -> None:
         database.step("setup")
         database.step("start")
         if database.committed():
-            raise UserError("[committed] lists commits before any was made, which would hide losses")
+            raise UserError(
+                "[committed] lists commits before any was made, which would hide losses"
+            )
         database.step("check")
         database.step("stop")
 

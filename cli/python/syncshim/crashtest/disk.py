@@ -16,10 +16,12 @@ from .host import host_program
 MOUNT_POINT = "/run/disk"
 SOCKET = "disk.sock"
 
-# Nothing of the programs may outlast them: not their processes, their shared memory or their cached pages.
-# The pages go with the file system and the device. The library's segment is in /dev/shm.
+# This stands in for a reboot, so no process, shared memory or cached page may outlast it. The pages
+# go with the file system and the device. The library's segment is in /dev/shm.
 END_EVERYTHING = f"""
-until kill -9 -1 2>/dev/null; {BUSYBOX} umount {MOUNT_POINT} 2>/dev/null; do {BUSYBOX} sleep 0.05; done
+until kill -9 -1 2>/dev/null; {BUSYBOX} umount {MOUNT_POINT} 2>/dev/null; do
+    {BUSYBOX} sleep 0.05
+done
 wait; ipcrm --all; {BUSYBOX} rm -rf /dev/shm/* /dev/shm/.[!.]*
 """
 
@@ -31,10 +33,20 @@ def run_on_host(command: list[str]) -> None:
 
 
 def make_image(image: Path, size: int) -> None:
-    """Make an empty ext4. Data is put there by the guest: mkfs -d would turn a prefilled log into holes."""
+    """Make an empty ext4. The guest fills it: mkfs -d would turn a prefilled log into holes."""
     with image.open("xb") as file:
         file.truncate(size)
-    run_on_host([host_program("mkfs.ext4"), "-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=1", str(image)])
+    run_on_host(
+        [
+            host_program("mkfs.ext4"),
+            "-q",
+            "-b",
+            "4096",
+            "-E",
+            "lazy_itable_init=0,lazy_journal_init=1",
+            str(image),
+        ]
+    )
 
 
 def copy_image(source: Path, target: Path) -> None:
@@ -44,13 +56,19 @@ def copy_image(source: Path, target: Path) -> None:
 
 @contextmanager
 def plugged(guest: Guest, backend: dict[str, object]) -> Iterator[bool]:
-    """Plug a new device into the guest, and say whether it mounts. Afterwards end every program and unplug it."""
+    """Plug in a new device and say whether it mounts. Then end every program and unplug it."""
     guest.monitor("blockdev-add", {"node-name": "medium", **backend})
-    device = {"driver": "virtio-blk-pci", "id": "disk", "drive": "medium", "write-cache": "on", "werror": "report"}
+    device = {
+        "driver": "virtio-blk-pci",
+        "id": "disk",
+        "drive": "medium",
+        "write-cache": "on",
+        "werror": "report",
+    }
     guest.monitor("device_add", {**device, "discard": False, "write-zeroes": False})
     mounted = not guest.as_init(
-        f"until {{ true </dev/vda; }} 2>/dev/null; do {BUSYBOX} sleep 0.02; done; {BUSYBOX} mkdir -p {MOUNT_POINT}; "
-        f"{BUSYBOX} mount -t ext4 /dev/vda {MOUNT_POINT}"
+        f"until {{ true </dev/vda; }} 2>/dev/null; do {BUSYBOX} sleep 0.02; done; "
+        f"{BUSYBOX} mkdir -p {MOUNT_POINT}; {BUSYBOX} mount -t ext4 /dev/vda {MOUNT_POINT}"
     ).status
     yield mounted
     if mounted:
@@ -62,7 +80,9 @@ def plugged(guest: Guest, backend: dict[str, object]) -> Iterator[bool]:
 @contextmanager
 def plain_disk(guest: Guest, image: Path) -> Iterator[bool]:
     """Give the guest the image as it is, to prepare it or to recover it."""
-    with plugged(guest, {"driver": "file", "filename": str(image), "cache": {"no-flush": True}}) as mounted:
+    with plugged(
+        guest, {"driver": "file", "filename": str(image), "cache": {"no-flush": True}}
+    ) as mounted:
         yield mounted
 
 
@@ -75,8 +95,16 @@ class WriteCache:
         for stale in (self._ready, directory / SOCKET):
             stale.unlink(missing_ok=True)
         command = [
-            *(host_program("nbdkit"), "--exit-with-parent", "--threads=1", "--unix", SOCKET, "--pidfile", self._ready.name),
-            # Below the cache, flushes are dropped: the image need only outlast nbdkit, not the host.
+            *(
+                host_program("nbdkit"),
+                "--exit-with-parent",
+                "--threads=1",
+                "--unix",
+                SOCKET,
+                "--pidfile",
+                self._ready.name,
+            ),
+            # Below the cache flushes are dropped: the image need only outlast nbdkit.
             *("--filter=cache", "--filter=fua", "file", f"file={image}"),
             *("cache=writeback", "cache-min-block-size=4096", "fuamode=discard"),
         ]
@@ -95,7 +123,9 @@ class WriteCache:
         deadline = time.monotonic() + PATIENCE
         while not self._ready.exists():
             if self._nbdkit.poll() is not None or time.monotonic() > deadline:
-                raise GuestError(f"nbdkit did not start: {self._log.read_text(errors='replace').strip()}")
+                raise GuestError(
+                    f"nbdkit did not start: {self._log.read_text(errors='replace').strip()}"
+                )
             time.sleep(0.01)
 
     def cut_power(self) -> None:
@@ -109,8 +139,10 @@ def volatile_disk(guest: Guest, image: Path) -> Iterator[WriteCache]:
     cache = WriteCache(image, guest.directory)
     try:
         cache.wait_until_ready()
-        # Both programs run in the guest's directory, so its name may be too long for a socket's address.
-        with plugged(guest, {"driver": "nbd", "server": {"type": "unix", "path": SOCKET}}) as mounted:
+        # The path is relative, since the directory's may be too long for a socket's address.
+        with plugged(
+            guest, {"driver": "nbd", "server": {"type": "unix", "path": SOCKET}}
+        ) as mounted:
             if not mounted:
                 raise GuestError("the prepared disk does not mount")
             yield cache

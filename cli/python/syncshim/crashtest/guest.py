@@ -1,4 +1,4 @@
-"""A QEMU guest that runs this machine's own programs, on a kernel and disks of its own. It needs no root."""
+"""A QEMU guest that runs this machine's own programs on its own kernel. It needs no root."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from pathlib import Path
 from .channel import Channel, GuestError
 from .host import host_program
 
-PATIENCE = 600.0  # seconds for anything that should be quick; an emulated guest on a busy host is not
+PATIENCE = (
+    600.0  # seconds for anything that should be quick; an emulated guest on a busy host is not
+)
 KVM_SIGN_OF_LIFE = 3.0
 FILES = "/run/syncshim"
 BUSYBOX = f"{FILES}/busybox"
@@ -26,8 +28,8 @@ TOOL = f"{FILES}/syncshim"
 TIMED_OUT = 124
 FOR_EVER = 1e8
 
-# Hardening only costs time here. QEMU keeps translated code by its address, so with random addresses
-# every exec would translate libc anew.
+# Hardening only costs time here. QEMU keeps translated code by its address, so with random
+# addresses every exec would translate libc anew.
 KERNEL_OPTIONS = (
     "console=ttyS0 panic=-1 no_timer_check cryptomgr.notests "
     "norandmaps mitigations=off init_on_alloc=0 apparmor=0 audit=0"
@@ -80,25 +82,52 @@ class Guest:
         return [
             host_program("qemu-system-x86_64"),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
-            # Nehalem has the CRC instructions that databases use, and no AVX, which is slow to emulate.
-            *("-accel", self.accelerator, "-cpu", "Nehalem" if emulated else "host", "-m", str(machine.memory_mib)),
+            # Nehalem has the CRC instructions of databases, and no AVX, which is slow to emulate.
+            *(
+                "-accel",
+                self.accelerator,
+                "-cpu",
+                "Nehalem" if emulated else "host",
+                "-m",
+                str(machine.memory_mib),
+            ),
             *("-kernel", str(machine.kernel), "-initrd", str(machine.initramfs)),
             *("-append", options + machine.kernel_options, "-serial", "stdio"),
-            *("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
+            *(
+                "-virtfs",
+                "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+            ),
             *(option for channel in self._channels for option in channel.qemu_options()),
-            *("-mon", "monitor,mode=control", "-device", "virtio-rng-pci", "-device", "virtio-serial-pci"),
-            *("-device", "virtserialport,chardev=shell,nr=1", "-device", "virtserialport,chardev=witness,nr=2"),
+            *(
+                "-mon",
+                "monitor,mode=control",
+                "-device",
+                "virtio-rng-pci",
+                "-device",
+                "virtio-serial-pci",
+            ),
+            *(
+                "-device",
+                "virtserialport,chardev=shell,nr=1",
+                "-device",
+                "virtserialport,chardev=witness,nr=2",
+            ),
         ]
 
     def wait_for_boot(self) -> None:
-        """Some hosts open /dev/kvm and then never run an instruction, so under KVM the kernel must speak soon."""
+        """On some hosts KVM opens and then hangs, so under it the kernel must speak soon."""
         deadline = time.monotonic() + KVM_SIGN_OF_LIFE
-        while self.accelerator == "kvm" and "Linux version" not in self._log.read_text(errors="replace"):
+        while self.accelerator == "kvm" and "Linux version" not in self._log.read_text(
+            errors="replace"
+        ):
             if time.monotonic() > deadline or self._qemu.poll() is not None:
                 raise GuestError("the kernel does not start under KVM")
             time.sleep(0.05)
         self.monitor("qmp_capabilities", {})
-        self.as_init("export PATH=/usr/sbin:/usr/bin:/sbin:/bin", 60 if self.accelerator == "kvm" else PATIENCE)
+        self.as_init(
+            "export PATH=/usr/sbin:/usr/bin:/sbin:/bin",
+            60 if self.accelerator == "kvm" else PATIENCE,
+        )
 
     def console(self) -> str:
         """Return the last words of the kernel and of QEMU."""
@@ -118,7 +147,7 @@ class Guest:
                 until = ""
 
     def as_init(self, script: str, timeout: float = PATIENCE) -> Outcome:
-        """Run a script of our own in the guest's first process, where a syntax error or exit ends the guest."""
+        """Run a script of our own in the first process, where a syntax error ends the guest."""
         mark = secrets.token_hex(8)
         self._shell.send(f"{{ {script}\n}} </dev/null 2>&1; printf '\\n{mark} %d\\n' $?")
         deadline = time.monotonic() + timeout
@@ -128,21 +157,27 @@ class Guest:
         return Outcome(int(line.split()[1]), "\n".join(lines))
 
     def run(self, command: list[str], timeout: float = PATIENCE) -> Outcome:
-        """Run any command as root, for ever if timeout is 0. A daemon may keep its output open, so that is a file."""
+        """Run any command as the guest's root. A timeout of 0 is none."""
+        # A file, since a daemon would go on writing into the answers to later commands.
         log = f"{FILES}/output"
         limited = shlex.join(["timeout", "--foreground", "--kill-after=5", str(timeout), *command])
-        return self.as_init(f"{limited} >{log} 2>&1 3>&-; s=$?; cat {log}; rm {log}; (exit $s)", timeout + PATIENCE if timeout else FOR_EVER)
+        return self.as_init(
+            f"{limited} >{log} 2>&1 3>&-; s=$?; cat {log}; rm {log}; (exit $s)",
+            timeout + PATIENCE if timeout else FOR_EVER,
+        )
 
     def must(self, script: str) -> str:
         """Run a script that stops at its first failure, and return its output."""
         outcome = self.run(["sh", "-ec", script])
         if outcome.status:
-            raise GuestError(f"in the guest, `{script}` gave status {outcome.status}: {outcome.output.strip()}")
+            raise GuestError(
+                f"in the guest, `{script}` gave status {outcome.status}: {outcome.output.strip()}"
+            )
         return outcome.output
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
-        """Stop the guest between two instructions. The monitor's own `stop` would flush its disks first."""
+        """Stop the guest where it is. The monitor's own `stop` would flush its disks first."""
         self._qemu.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, self._qemu.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         try:
@@ -173,6 +208,8 @@ def booted(machine: Machine, directory: Path, accelerator: str = "auto") -> Iter
             return
         except GuestError as error:
             if up or choice == choices[-1]:
-                raise GuestError(f"{error}\nThe guest's console ends:\n{guest.console()}") from error
+                raise GuestError(
+                    f"{error}\nThe guest's console ends:\n{guest.console()}"
+                ) from error
         finally:
             guest.close()

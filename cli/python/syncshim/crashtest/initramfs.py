@@ -1,4 +1,4 @@
-"""Build the guest's first file system: busybox, kernel modules, and an init that ends in a shell for the host."""
+"""The guest's first file system: busybox, modules, and an init that ends in a shell for us."""
 
 from __future__ import annotations
 
@@ -10,12 +10,21 @@ from pathlib import Path
 from .host import host_program
 from .kernel import Kernel
 
-MODULES = ["virtio_pci", "virtio_rng", "virtio_console", "virtio_blk", "9pnet_virtio", "9p", "overlay", "ext4"]
-# ext4 asks for its checksum by name at mount time, so no dependency lists it. Newer kernels have no such module.
+MODULES = [
+    "virtio_pci",
+    "virtio_rng",
+    "virtio_console",
+    "virtio_blk",
+    "9pnet_virtio",
+    "9p",
+    "overlay",
+    "ext4",
+]
+# ext4 asks for its checksum by name at mount time, so no dependency lists it.
 CHECKSUM_MODULES = ["crc32c_generic"]
 
-# The guest's root is the host's, read-only, under a layer in memory: it runs the user's own programs and
-# can change none of the user's files. Descriptor 3 of the final shell leads to the witness.
+# The guest's root is the host's, read-only, under a layer in memory: it runs the user's own
+# programs and can change none of the user's files. Descriptor 3 of the final shell leads to the witness.
 INIT = """#!/busybox sh
 set -e
 umask 022
@@ -48,7 +57,9 @@ exec /busybox switch_root /new /bin/sh -s
 """
 
 
-def build_initramfs(kernel: Kernel, modules: list[str], library: Path, tool: Path, directory: Path) -> Path:
+def build_initramfs(
+    kernel: Kernel, modules: list[str], library: Path, tool: Path, directory: Path
+) -> Path:
     """Return an archive that loads the modules, and has copies of ours that any user can read."""
     busybox = host_program("busybox")
     tree = directory / "initramfs"
@@ -71,6 +82,13 @@ def build_initramfs(kernel: Kernel, modules: list[str], library: Path, tool: Pat
     archive = directory / "initramfs.cpio"
     with archive.open("wb") as output:
         command = [busybox, "cpio", "-o", "-H", "newc"]
-        subprocess.run(command, cwd=tree, input=names.encode(), stdout=output, stderr=subprocess.PIPE, check=True)
+        subprocess.run(
+            command,
+            cwd=tree,
+            input=names.encode(),
+            stdout=output,
+            stderr=subprocess.PIPE,
+            check=True,
+        )
     shutil.rmtree(tree)
     return archive

@@ -34,7 +34,7 @@ class Kernel:
         return name in self._builtin or name in self._files
 
     def load_order(self, names: list[str]) -> dict[str, bytes]:
-        """Return the modules' contents, each after those it needs. An unpacked package has no modules.dep."""
+        """Return the modules' contents, each after those it needs, without a modules.dep."""
         ordered: dict[str, bytes] = {}
 
         def visit(name: str) -> None:
@@ -59,12 +59,19 @@ class Kernel:
 
 def kernel_under(root: Path, needed: list[str]) -> Kernel | None:
     """Return the newest readable kernel in root/boot that has the needed modules."""
-    images = sorted(root.glob("boot/vmlinuz-*"), key=lambda path: [int(n) for n in re.findall(r"\d+", path.name)])
+    images = sorted(
+        root.glob("boot/vmlinuz-*"),
+        key=lambda path: [int(n) for n in re.findall(r"\d+", path.name)],
+    )
     for image in reversed(images):
         for parent in ("lib/modules", "usr/lib/modules"):
             modules = root / parent / image.name.removeprefix("vmlinuz-")
             # Only xz and plain modules can be read with the standard library.
-            if os.access(image, os.R_OK) and (modules / "modules.builtin").exists() and not any(modules.rglob("*.zst")):
+            if (
+                os.access(image, os.R_OK)
+                and (modules / "modules.builtin").exists()
+                and not any(modules.rglob("*.zst"))
+            ):
                 kernel = Kernel(image, modules)
                 if all(kernel.has(name) for name in needed):
                     return kernel
@@ -77,7 +84,9 @@ def cache_directory() -> Path:
 
 def output_of(command: list[str], directory: Path) -> str:
     try:
-        return subprocess.run(command, cwd=directory, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            command, cwd=directory, capture_output=True, text=True, check=True
+        ).stdout
     except (OSError, subprocess.CalledProcessError) as error:
         cause = error.stderr.strip() if isinstance(error, subprocess.CalledProcessError) else error
         raise UserError(
@@ -87,11 +96,13 @@ def output_of(command: list[str], directory: Path) -> str:
 
 
 def download(target: Path) -> None:
-    """Unpack Debian's kernel package into target. It is never installed, so none of its scripts run."""
+    """Unpack Debian's kernel package. It is never installed, so none of its scripts run."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as name:
         work = Path(name)
-        packages = re.findall(r"linux-image-\d\S+", output_of(["apt-cache", "depends", PACKAGE], work))
+        packages = re.findall(
+            r"linux-image-\d\S+", output_of(["apt-cache", "depends", PACKAGE], work)
+        )
         output_of(["apt-get", "download", packages[0] if packages else PACKAGE], work)
         output_of(["dpkg-deb", "--extract", str(next(work.glob("*.deb"))), "root"], work)
         for image in work.glob("root/boot/vmlinuz-*"):
@@ -107,15 +118,20 @@ def download(target: Path) -> None:
 
 
 def find_kernel(needed: list[str], root: Path | None, say: Callable[[str], None]) -> Kernel:
-    """Look under the root that the user gave; or else in the cache, then /boot, and then download one."""
+    """Look under the user's root; or else in the cache, then in /boot, and then download."""
     cache = cache_directory()
-    kernel = kernel_under(root, needed) if root else kernel_under(cache, needed) or kernel_under(Path("/"), needed)
+    kernel = (
+        kernel_under(root, needed)
+        if root
+        else kernel_under(cache, needed) or kernel_under(Path("/"), needed)
+    )
     if not kernel and not root:
         say(f"downloading Debian's kernel into {cache}, once")
         download(cache)
         kernel = kernel_under(cache, needed)
     if not kernel:
         raise UserError(
-            f"{root or cache} holds no boot/vmlinuz-VERSION whose lib/modules/VERSION has {', '.join(needed)}"
+            f"{root or cache} holds no boot/vmlinuz-VERSION "
+            f"whose lib/modules/VERSION has {', '.join(needed)}"
         )
     return kernel

@@ -67,7 +67,9 @@ class Experiment:
 def check_policy(policy: str) -> None:
     """Let the library refuse a bad rule now, and not a minute later in the guest."""
     shimmed = {"LD_PRELOAD": str(installation.library()), "SYNCSHIM_POLICY": policy}
-    done = subprocess.run(["/bin/true"], env=base_environment() | shimmed, capture_output=True, check=False)
+    done = subprocess.run(
+        ["/bin/true"], env=base_environment() | shimmed, capture_output=True, check=False
+    )
     if done.returncode:
         raise UserError(done.stderr.decode(errors="replace").strip().removeprefix("syncshim: "))
 
@@ -90,12 +92,18 @@ def plan(options: argparse.Namespace) -> Experiment:
     axes = {name: given for name, given in values.items() if len(given) > 1}
 
     workload = load(options.workload)
-    if missing := [f"[{step}]" for step in ("commit", "committed", "check") if step not in workload.steps]:
-        raise UserError(f"{workload.name} cannot be crash-tested: it has no {' or '.join(missing)} step")
+    if missing := [
+        f"[{step}]" for step in ("commit", "committed", "check") if step not in workload.steps
+    ]:
+        raise UserError(
+            f"{workload.name} cannot be crash-tested: it has no {' or '.join(missing)} step"
+        )
     smaller = {name: value for name, value in SMALLER.items() if name in workload.options}
     workload = workload.configured(smaller, common).configured(dict(options.option), {})
 
-    policies = list(dict.fromkeys(policy or "pass" for policy in options.policy or ["pass", "noop"]))
+    policies = list(
+        dict.fromkeys(policy or "pass" for policy in options.policy or ["pass", "noop"])
+    )
     for policy in policies:
         check_policy(policy)
     if options.output:
@@ -117,13 +125,19 @@ def moments(seed: int, cuts: int, duration: float) -> list[float]:
 
 
 def run_cuts(experiment: Experiment, guest: Guest, prepared: Path) -> None:
-    """Give every variant the same moments, in rounds, so that an interrupted run is still a fair one."""
+    """Give every variant the same moments, in rounds, so that an interrupted run is still fair."""
     options = experiment.options
-    schedule = list(itertools.product(moments(options.seed, options.cuts, options.duration), experiment.variants))
+    schedule = list(
+        itertools.product(
+            moments(options.seed, options.cuts, options.duration), experiment.variants
+        )
+    )
     began = time.monotonic()
     waited, total = 0.0, sum(moment for moment, _ in schedule)
     for done, (moment, variant) in enumerate(schedule, 1):
-        database = Database(guest, experiment.workload.configured({}, variant.settings), variant.policy)
+        database = Database(
+            guest, experiment.workload.configured({}, variant.settings), variant.policy
+        )
         try:
             variant.cuts.append(power_cut(database, prepared, moment))
         except StepFailed as failure:
@@ -141,13 +155,19 @@ def run_cuts(experiment: Experiment, guest: Guest, prepared: Path) -> None:
 def run(experiment: Experiment, directory: Path) -> None:
     options = experiment.options
     kernel = find_kernel(MODULES, options.kernel and options.kernel.resolve(), experiment.say)
-    initramfs = build_initramfs(kernel, MODULES, installation.library(), installation.tool(), directory)
+    initramfs = build_initramfs(
+        kernel, MODULES, installation.library(), installation.tool(), directory
+    )
     machine = Machine(kernel.bootable(), initramfs, options.memory)
     prepared = directory / "prepared.img"
     make_image(prepared, options.disk << 20)
     experiment.say(f"booting Linux {kernel.release}; the seed is {options.seed}")
     with booted(machine, directory, options.accel) as guest:
-        experiment.guest = {"kernel": kernel.release, "accelerator": guest.accelerator, "filesystem": "ext4"}
+        experiment.guest = {
+            "kernel": kernel.release,
+            "accelerator": guest.accelerator,
+            "filesystem": "ext4",
+        }
         how = "under KVM" if guest.accelerator == "kvm" else "under emulation, which is slow"
         experiment.say(f"setting up {experiment.workload.name} {how}")
         prepare(Database(guest, experiment.workload), prepared)

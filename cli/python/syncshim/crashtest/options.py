@@ -5,7 +5,7 @@ import math
 import random
 import re
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ..errors import UserError
 
@@ -35,30 +35,35 @@ def pair(text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
+def add_options(parser: Parser) -> None:
+    def add(names: str, metavar: str, text: str, **how: Any) -> None:
+        parser.add_argument(*names.split(), metavar=metavar, help=text, **how)
+
+    pairs: dict[str, Any] = {"action": "append", "type": pair, "default": []}
+    add("-w --workload", "NAME", "a shipped workload or a file (pgbench)", default="pgbench")
+    add("-p --policy", "RULES", "a policy; may be repeated (pass and noop)", action="append")
+    add("-O --option", "NAME=VALUE", "an option of the workload", **pairs)
+    add("-s --setting", "NAME=VALUE", "a database setting; repeat it to test each value", **pairs)
+    add("-n --cuts", "N", "power cuts for each variant (10)", type=count, default=10)
+    add("-d --duration", "SECONDS", "the latest moment of a cut (10)", type=seconds, default=10.0)
+    add("--seed", "N", "chooses the moments (random)", type=int, default=random.randrange(10**6))
+    add("-o --output", "FILE", "save the JSON there after every cut", type=Path)
+    add("--accel", "HOW", "kvm, tcg or auto (auto)", choices=["auto", "kvm", "tcg"], default="auto")
+    add("--kernel", "ROOT", "use the kernel in ROOT/boot and ROOT/lib/modules", type=Path)
+    add("--memory", "MIB", "the guest's memory (1024)", type=count, default=1024)
+    add("--disk", "MIB", "the size of the sparse disk image (4096)", type=count, default=4096)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of the table")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+
+
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = Parser(
         prog="syncshim crashtest",
-        description="Cut the power of a database in a virtual machine, and count what each policy loses.",
+        description="Cut a database's power in a virtual machine, and count what is lost.",
         epilog="example: syncshim crashtest --workload pgbench -p pass -p noop --cuts 10",
         allow_abbrev=False,
     )
-    add = parser.add_argument
-    add("-w", "--workload", default="pgbench", metavar="NAME", help="a shipped workload or a file (pgbench)")
-    add("-p", "--policy", action="append", metavar="RULES", help="a policy to test; may be repeated (pass and noop)")
-    add("-O", "--option", action="append", type=pair, default=[], metavar="NAME=VALUE", help="an option of the workload")
-    add("-s", "--setting", action="append", type=pair, default=[], metavar="NAME=VALUE",
-        help="a setting of the database; repeat a name to test each value")
-    add("-n", "--cuts", type=count, default=10, metavar="N", help="power cuts for each variant (10)")
-    add("-d", "--duration", type=seconds, default=10.0, metavar="SECONDS",
-        help="each cut falls within this time of the first commit (10)")
-    add("--seed", type=int, default=random.randrange(1_000_000), help="chooses the moments (random)")
-    add("--json", action="store_true", help="print JSON instead of the table")
-    add("-o", "--output", type=Path, metavar="FILE", help="save the JSON there after every cut")
-    add("-q", "--quiet", action="store_true", help="show no progress")
-    add("--accel", choices=["auto", "kvm", "tcg"], default="auto", help="KVM or emulation (KVM if it works)")
-    add("--kernel", type=Path, metavar="ROOT", help="use the kernel in ROOT/boot and ROOT/lib/modules")
-    add("--memory", type=count, default=1024, metavar="MIB", help="the guest's memory (1024)")
-    add("--disk", type=count, default=4096, metavar="MIB", help="the size of the sparse disk image (4096)")
+    add_options(parser)
     options = parser.parse_args(arguments)
     if options.memory < 256 or options.disk < 16:
         parser.error("the guest needs at least 256 MiB of --memory and 16 MiB of --disk")

@@ -6,7 +6,16 @@ from dataclasses import asdict, dataclass, field
 from ..errors import printable
 
 FORMAT = {"format": "syncshim-crashtest", "version": 1}
-HEADINGS = ["policy", "cuts", "acknowledged", "lost", "no recovery", "check failed", "rewritten", "verdict"]
+HEADINGS = [
+    "policy",
+    "cuts",
+    "acknowledged",
+    "lost",
+    "no recovery",
+    "check failed",
+    "rewritten",
+    "verdict",
+]
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,9 @@ class Variant:
 
     @property
     def label(self) -> str:
-        return ", ".join([self.policy, *(f"{name}={value}" for name, value in self.settings.items())])
+        return ", ".join(
+            [self.policy, *(f"{name}={value}" for name, value in self.settings.items())]
+        )
 
     @property
     def acknowledged(self) -> int:
@@ -79,11 +90,24 @@ class Variant:
 
     @property
     def verdict(self) -> str:
-        harms = [word for word, count in (("lost commits", self.lost), ("corrupt", self.corrupt)) if count]
+        harms = [
+            word
+            for word, count in (("lost commits", self.lost), ("corrupt", self.corrupt))
+            if count
+        ]
         return ", ".join(harms) or ("inconclusive" if self.flags else "no loss seen")
 
     def as_json(self) -> dict[str, object]:
-        summary = ("policy", "settings", "label", "acknowledged", "lost", "corrupt", "verdict", "flags")
+        summary = (
+            "policy",
+            "settings",
+            "label",
+            "acknowledged",
+            "lost",
+            "corrupt",
+            "verdict",
+            "flags",
+        )
         return {name: getattr(self, name) for name in summary} | {
             "cuts": len(self.cuts),
             "rewritten": self.rewritten.total(),
@@ -113,7 +137,9 @@ def table(variants: list[Variant]) -> str:
         for row in rows
     ]
     notes = [
-        "\n    ".join(printable(line) for line in f"{variant.label}: {note}".expandtabs().split("\n"))
+        "\n    ".join(
+            printable(line) for line in f"{variant.label}: {note}".expandtabs().split("\n")
+        )
         for variant in variants
         for note in variant.notes()
     ]
