@@ -133,7 +133,7 @@ def test_a_descendant_with_other_settings_is_a_run_of_its_own(policy, scratch):
     )
     result = shim.run(command, policy.rules, cwd=scratch, env=policy.env, check=False)
     assert result.dump.on_file("inner", "fsync") == 0
-    if "sort" in policy.rules or "pmem" in policy.rules:
+    if policy.keeps_state:
         assert result.stderr.startswith("syncshim:") and not (scratch / "inner").exists()
     else:
         dump = Dump.read(scratch / "inner.json")

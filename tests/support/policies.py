@@ -9,6 +9,11 @@ class Policy:
     durable: bool = True
     env: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def keeps_state(self) -> bool:
+        """Whether written data goes through the library's own memory."""
+        return "sort" in self.rules or "pmem" in self.rules
+
     def __str__(self) -> str:
         return self.rules + ("(emulated)" if self.env else "")
 
