@@ -71,9 +71,10 @@ single policy is compared with *pass*, and *pass* alone with *noop*.
 
 # METHOD
 
-A round runs every variant once, in a random order. Each run starts a new server
-on a fresh copy of the same data, warms it up, measures, and runs the database's
-integrity check. A first, shorter round is thrown away.
+A round runs every variant once. Odd rounds are shuffled, and even rounds reverse
+the round before. Each run starts a new server on a fresh copy of the same data,
+warms it up, measures, and runs the database's integrity check. A first, shorter
+round is thrown away.
 
 A ratio is the geometric mean of the ratios within rounds, so a machine that
 slows down over time favours no variant. The interval is Student's t on their

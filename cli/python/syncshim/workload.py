@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import subprocess
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -192,6 +193,19 @@ def _header(path: Path, section: _Section | None, children: tuple[Path, ...]) ->
     return replace(base, name=path.stem, summary=summary, unprivileged=unprivileged)
 
 
+def _step(path: Path, section: _Section) -> str:
+    """Return a step's text, once the shell has found no mistake in it."""
+    text = textwrap.dedent("\n".join(line for _, line in section.lines))
+    verdict = subprocess.run(["/bin/sh", "-n"], input=text.encode(), capture_output=True, check=False)
+    if verdict.returncode:
+        said = verdict.stderr.decode(errors="replace").strip()
+        match = re.search(r"(\d+): (.*)", said)
+        number, _ = section.lines[min(int(match[1]), len(section.lines)) - 1 if match else 0]
+        cause = match[2] if match else said
+        raise UserError(f"{path}:{number}: [{section.name}] is not valid shell: {cause}")
+    return text.strip("\n")
+
+
 def _read(path: Path, children: tuple[Path, ...]) -> Workload:
     sections = _sections(path)
     base = _header(path, sections.get("workload"), children)
@@ -202,8 +216,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Workload:
     steps = dict(base.steps)
     for name in STEPS:
         if name in sections:
-            text = "\n".join(line for _, line in sections[name].lines)
-            steps[name] = textwrap.dedent(text).strip("\n")
+            steps[name] = _step(path, sections[name])
     steps = {name: text for name, text in steps.items() if text}
     if "drive" not in steps:
         raise UserError(f"{path}: no [drive] section, so there is nothing to measure")

@@ -2,8 +2,7 @@
 
 Noise in a benchmark multiplies: a slow minute costs every variant a share of its speed. So the
 work is done on logarithms, and a variant is set against the baseline's run in the same round,
-which cancels drift. Student's t then needs only that rounds are independent, and the random
-order within each round sees to it that no variant is favoured.
+which cancels drift between rounds. The order of running sees to drift within them.
 """
 
 import functools

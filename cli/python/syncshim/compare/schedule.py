@@ -16,13 +16,18 @@ WARM_UP = 0  # The number of the round that is thrown away.
 
 
 def plan(variants: int, rounds: int, warm_up: bool, seed: int) -> list[tuple[int, int]]:
-    """Return (round, variant) in the order of running."""
+    """Return (round, variant) in the order of running.
+
+    Every second round is the one before it backwards. With shuffling alone, one variant would
+    precede another in all of three rounds a quarter of the time, and drift would pass for an effect.
+    """
     shuffler = random.Random(seed)
-    return [
-        (number, index)
-        for number in range(WARM_UP if warm_up else 1, rounds + 1)
-        for index in shuffler.sample(range(variants), variants)
-    ]
+    order = list(range(variants))
+    runs = [(WARM_UP, index) for index in order] if warm_up else []
+    for number in range(1, rounds + 1):
+        order = shuffler.sample(order, variants) if number % 2 else order[::-1]
+        runs += [(number, index) for index in order]
+    return runs
 
 
 class Progress:

@@ -165,7 +165,7 @@ def as_csv(results: Results) -> str:
 
 
 def as_json(results: Results) -> str:
-    document = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(results)}
+    document = dataclasses.asdict(results)
     for saved, (_, summary) in zip(document["variants"], summarise(results)):
         saved.update(dataclasses.asdict(summary))
-    return json.dumps(document) + "\n"
+    return json.dumps({"format": FORMAT, "version": VERSION, **document}) + "\n"

@@ -180,7 +180,7 @@ class CommandTrial:
             measured = Run(number, 1, elapsed)
             if dump := _dump(run):
                 measured.counts = count_window({}, dump, dump)
-            return measured
+        return measured
 
     def _time(self, variant: Variant, run: Path, directory: Path) -> float:
         environment = {k: v for k, v in os.environ.items() if not k.startswith("SYNCSHIM_")}

@@ -1,0 +1,63 @@
+"""The intervals mean what they say: seeded simulations of whole comparisons."""
+
+import math
+import random
+
+import pytest
+
+from syncshim.compare import inference, schedule
+from syncshim.compare.results import Results, Run, Variant
+from syncshim.compare.summary import SAME, summarise
+
+TRIALS = 1500
+
+# Each gives the factor by which a machine disturbs the run at a position in the schedule.
+NOISES = {
+    "lognormal": lambda dice, position: dice.lognormvariate(0, 0.1),
+    "uniform": lambda dice, position: dice.uniform(0.7, 1.3),
+    "stalls": lambda dice, position: dice.gauss(1, 0.02) * (0.4 if dice.random() < 0.1 else 1),
+    "drift": lambda dice, position: dice.gauss(1, 0.01) * 0.95**position,
+    "waves": lambda dice, position: dice.gauss(1, 0.05) * (1 + 0.2 * math.sin(position / 2)),
+}
+
+
+def simulate(seed, noise, rounds, effect):
+    dice = random.Random(f"noise {seed}")
+    variants = [Variant("bare"), Variant("bare")]
+    for position, (number, index) in enumerate(schedule.plan(2, rounds, False, seed)):
+        speed = noise(dice, position) * (effect if index else 1)
+        variants[index].runs.append(Run(number, 1000, 1 / speed))
+    return summarise(Results(variants, "simulated"))[1][1]
+
+
+@pytest.mark.parametrize("rounds", [3, 5, 10])
+@pytest.mark.parametrize("noise", NOISES)
+def test_identical_variants_are_seldom_called_different(noise, rounds):
+    verdicts = [simulate(seed, NOISES[noise], rounds, 1).verdict for seed in range(TRIALS)]
+    # 5%, and three standard errors of the simulation itself.
+    assert 1 - verdicts.count(SAME) / TRIALS <= 0.067
+
+
+def test_the_interval_covers_a_real_effect_and_finds_it():
+    found = [simulate(seed, NOISES["lognormal"], 5, 1.5) for seed in range(TRIALS)]
+    covered = sum(s.ratios["tps"].low <= 1.5 <= s.ratios["tps"].high for s in found)
+    assert 0.933 <= covered / TRIALS <= 0.967
+    assert sum(s.verdict == "faster" for s in found) / TRIALS > 0.95
+
+
+@pytest.mark.parametrize("freedom, t", [(1, 12.706), (2, 4.303), (4, 2.776), (120, 1.980)])
+def test_critical_values_are_those_of_the_tables(freedom, t):
+    assert inference.critical_t(freedom) == pytest.approx(t, abs=0.001)
+
+
+def test_only_rounds_that_both_finished_are_compared():
+    assert inference.ratio({1: 4, 2: 400, 3: 9}, {1: 2, 2: 200}) == inference.Estimate(2, 2, 2)
+
+
+def test_every_round_holds_every_variant_in_an_order_that_the_seed_repeats():
+    plan = schedule.plan(4, 6, True, seed=1)
+    orders = [tuple(index for n, index in plan if n == number) for number in range(7)]
+    assert [number for number, _ in plan] == sorted(number for number, _ in plan)
+    assert all(sorted(order) == [0, 1, 2, 3] for order in orders)
+    assert len(set(orders)) > 3 and orders[2] == orders[1][::-1]
+    assert plan == schedule.plan(4, 6, True, seed=1) != schedule.plan(4, 6, True, seed=2)
