@@ -9,7 +9,7 @@ from .channel import Channel, GuestError
 from .database import ENDED, Database, is_number
 from .disk import copy_image, plain_disk, volatile_disk
 from .guest import PATIENCE
-from .results import Cut
+from .results import Cut, Usage
 
 
 class Witness:
@@ -75,7 +75,9 @@ def run_until_cut(database: Database, image: Path, cut: Cut) -> set[int]:
         with database.guest.frozen():
             disk.cut_power()
             witness.drain()
-        cut.usage = database.usage()
+        if dump := database.statistics():
+            rewritten = {rule["rule"]: rule["rewritten"] for rule in dump["rules"]}
+            cut.usage = Usage(dump["durable"], rewritten, dump["warnings"])
         if witness.ended:
             cut.early_end = database.why_it_ended()
     return witness.acknowledged

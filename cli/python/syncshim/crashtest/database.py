@@ -5,12 +5,12 @@ import os
 import shlex
 import time
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..steps import StepFailed, account_for, base_environment
 from ..workload import Workload
 from .disk import MOUNT_POINT
 from .guest import BUSYBOX, FILES, LIBRARY, PATIENCE, TIMED_OUT, TOOL, Guest
-from .results import Usage
 
 DATA = f"{MOUNT_POINT}/data"
 RUN = "/run/workload"
@@ -97,12 +97,10 @@ class Database:
         said = self.guest.must(f"tail -n 8 {COMMIT_LOG}").strip()
         return f"[commit] ended before the cut\n{said}".strip()
 
-    def usage(self) -> Usage | None:
-        """Return what the library did, or None if no process ran under it."""
+    def statistics(self) -> dict[str, Any] | None:
+        """Stop every process, and return the library's dump, or None if none ran under it."""
         self.guest.as_init("kill -STOP -1")
         try:
-            dump = json.loads(self.guest.run(["sh", "-c", READ_STATISTICS]).output)
+            return dict(json.loads(self.guest.run(["sh", "-c", READ_STATISTICS]).output))
         except json.JSONDecodeError:
             return None
-        rewritten = {rule["rule"]: rule["rewritten"] for rule in dump["rules"]}
-        return Usage(dump["durable"], rewritten, dump["warnings"])

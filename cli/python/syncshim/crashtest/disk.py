@@ -15,6 +15,8 @@ from .host import host_program
 
 MOUNT_POINT = "/run/disk"
 SOCKET = "disk.sock"
+# QEMU and nbdkit both run in the guest's directory, whose name may be too long for an address.
+ADDRESS = f"/proc/self/cwd/{SOCKET}"
 
 # This stands in for a reboot, so no process, shared memory or cached page may outlast it. The pages
 # go with the file system and the device. The library's segment is in /dev/shm.
@@ -95,15 +97,8 @@ class WriteCache:
         for stale in (self._ready, directory / SOCKET):
             stale.unlink(missing_ok=True)
         command = [
-            *(
-                host_program("nbdkit"),
-                "--exit-with-parent",
-                "--threads=1",
-                "--unix",
-                SOCKET,
-                "--pidfile",
-                self._ready.name,
-            ),
+            *(host_program("nbdkit"), "--exit-with-parent", "--threads=1"),
+            *("--unix", ADDRESS, "--pidfile", str(self._ready)),
             # Below the cache flushes are dropped: the image need only outlast nbdkit.
             *("--filter=cache", "--filter=fua", "file", f"file={image}"),
             *("cache=writeback", "cache-min-block-size=4096", "fuamode=discard"),
@@ -139,9 +134,8 @@ def volatile_disk(guest: Guest, image: Path) -> Iterator[WriteCache]:
     cache = WriteCache(image, guest.directory)
     try:
         cache.wait_until_ready()
-        # The path is relative, since the directory's may be too long for a socket's address.
         with plugged(
-            guest, {"driver": "nbd", "server": {"type": "unix", "path": SOCKET}}
+            guest, {"driver": "nbd", "server": {"type": "unix", "path": ADDRESS}}
         ) as mounted:
             if not mounted:
                 raise GuestError("the prepared disk does not mount")

@@ -24,7 +24,7 @@ MODULES = [
 CHECKSUM_MODULES = ["crc32c_generic"]
 
 # The guest's root is the host's, read-only, under a layer in memory: it runs the user's own
-# programs and can change none of the user's files. Descriptor 3 of the final shell leads to the witness.
+# programs and can change none of the user's files. The final shell's descriptor 3 is the witness.
 INIT = """#!/busybox sh
 set -e
 umask 022
