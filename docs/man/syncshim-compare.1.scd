@@ -120,8 +120,8 @@ _syncs/tx_, _KiB/tx_
 
 _durable_
 	No if the policy weakens syncs, if a setting does (as far as the workload file
-	knows), if the directory is in memory, or if a crashtest lost anything. A yes
-	trusts the disk.
+	knows), if the directory is in memory or mounted without barriers, or if a
+	crashtest lost anything. A yes trusts the disk.
 
 These flags may follow the verdict, with the reason below the table:
 

@@ -13,6 +13,7 @@ import psutil
 from .. import installation
 
 IN_MEMORY = ("tmpfs", "ramfs")
+NO_FLUSH = ("nobarrier", "barrier=0", "volatile", "fsync=volatile")
 
 
 def _mount(directory: str) -> Any:
@@ -22,9 +23,15 @@ def _mount(directory: str) -> Any:
     return max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
 
 
-def in_memory(directory: str) -> bool:
+def risks(directory: str) -> list[str]:
+    """Return the reasons why even a real sync in this directory would not outlast a power cut."""
     mount = _mount(directory)
-    return bool(mount and mount.fstype in IN_MEMORY)
+    if not mount:
+        return []
+    if mount.fstype in IN_MEMORY:
+        return [f"{directory} is in memory"]
+    unsafe = [option for option in mount.opts.split(",") if option in NO_FLUSH]
+    return [f"{directory} is mounted with {option}" for option in unsafe]
 
 
 def _storage(directory: str) -> str:

@@ -43,8 +43,8 @@ def _design(arguments: argparse.Namespace, subject: Workload, words: list[str]) 
         check_policy(variant.policy)
         unsafe = subject.configured(variant.options, variant.settings).unsafe_settings()
         variant.risks = [f"the database runs with {setting}" for setting in unsafe]
-        if machine.in_memory(place) and not arguments.command:
-            variant.risks.append(f"{place} is in memory")
+        if variant.directory:
+            variant.risks += machine.risks(place)
     return Results(
         variants,
         workload=subject.name,
