@@ -151,7 +151,7 @@ static int publish(struct report *report, struct run *run, const struct ruleset 
                    const char *path, int stderr_fd)
 {
     if (strcmp(path, "stderr") == 0)
-        return snapshot_take(report, run, rules, 0) ? write_report(report, stderr_fd, false)
+        return snapshot_take(report, run, rules, false) ? write_report(report, stderr_fd, false)
                                                     : -ENOMEM;
     struct target target;
     int error = examine(&report->pool, path, &target);
@@ -159,7 +159,7 @@ static int publish(struct report *report, struct run *run, const struct ruleset 
         return error;
     if (!run->touched_files && target.exists && !target.stream && target.status.st_size > 0)
         return 0;
-    if (!snapshot_take(report, run, rules, 0))
+    if (!snapshot_take(report, run, rules, false))
         return -ENOMEM;
     return target.stream ? write_in_place(report, &target) : replace(report, &target);
 }

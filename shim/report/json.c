@@ -80,7 +80,7 @@ static void put_figures(struct output *out, const struct figures *figures)
     number_member(out, ", ", "errors", figures->errors);
     number_member(out, ", ", "bytes", figures->bytes);
     number_member(out, ", ", "total_ns", figures->total_ns);
-    for (unsigned i = 0; figures->bin_count && i < PERCENTILE_COUNT; i++)
+    for (unsigned i = 0; figures->has_percentiles && i < PERCENTILE_COUNT; i++)
         number_member(out, ", ", percentile_keys[i], figures->percentile_ns[i]);
     number_member(out, ", ", "max_ns", figures->max_ns);
     for (size_t i = 0; i < figures->bin_count; i++) {

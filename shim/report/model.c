@@ -93,6 +93,7 @@ uint64_t bins_percentile(const struct bin *bins, size_t bin_count, unsigned thou
 void figures_set_percentiles(struct figures *figures)
 {
     static const unsigned thousandths[PERCENTILE_COUNT] = {500, 900, 990, 999};
+    figures->has_percentiles = figures->bin_count > 0;
     for (unsigned i = 0; i < PERCENTILE_COUNT; i++) {
         uint64_t ns = bins_percentile(figures->bins, figures->bin_count, thousandths[i]);
         figures->percentile_ns[i] = ns < figures->max_ns ? ns : figures->max_ns;

@@ -45,7 +45,8 @@ struct bin {
 
 struct figures {
     uint64_t count, errors, bytes, total_ns, max_ns;
-    uint64_t percentile_ns[PERCENTILE_COUNT]; /* known only when there are bins */
+    bool has_percentiles;
+    uint64_t percentile_ns[PERCENTILE_COUNT];
     struct bin *bins;                         /* ascending */
     size_t bin_count;
 };

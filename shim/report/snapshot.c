@@ -124,14 +124,14 @@ static uint64_t elapsed_ns(struct run *run, bool live)
 }
 
 bool snapshot_take(struct report *report, struct run *run, const struct ruleset *rules,
-                   unsigned options)
+                   bool live)
 {
     report->policy = pool_copy(&report->pool, rules->text, MAX_RULES_TEXT);
     report->durable = true;
-    report->live = options & SNAPSHOT_LIVE;
+    report->live = live;
     report->pid = (uint32_t)run->first_pid;
     report->processes = run->processes;
-    report->elapsed_ns = elapsed_ns(run, report->live);
+    report->elapsed_ns = elapsed_ns(run, live);
     take_command(report, run);
     snapshot_system(report, run);
     snapshot_sums(report, run);

@@ -7,13 +7,12 @@
 #include "shim/report/model.h"
 #include "shim/run/run.h"
 
-enum snapshot_option {
-    SNAPSHOT_LIVE = 1 << 0, /* the run goes on, so it has lasted until now */
-};
-
-/* Fills a zeroed report; false without memory. Either way, end with pool_release(). */
+/*
+ * Fills a zeroed report. A `live` run has lasted until now. Returns false without memory; either
+ * way, end with pool_release().
+ */
 bool snapshot_take(struct report *report, struct run *run, const struct ruleset *rules,
-                   unsigned options);
+                   bool live);
 
 /* Its parts. */
 void snapshot_sums(struct report *report, struct run *run);

@@ -94,8 +94,8 @@ static void put_calls(struct output *out, const char *title,
         count_cell(out, figures->errors);
         size_cell(out, figures->bytes);
         time_cell(out, true, figures->total_ns);
-        time_cell(out, figures->bin_count, figures->percentile_ns[P50]);
-        time_cell(out, figures->bin_count, figures->percentile_ns[P99]);
+        time_cell(out, figures->has_percentiles, figures->percentile_ns[P50]);
+        time_cell(out, figures->has_percentiles, figures->percentile_ns[P99]);
         time_cell(out, true, figures->max_ns);
         put(out, "\n");
     }
