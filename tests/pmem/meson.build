@@ -1,0 +1,7 @@
+executable(
+  'races',
+  'races.c',
+  include_directories: '../hazards',
+  link_with: scenario,
+  dependencies: dependency('threads'),
+)
