@@ -114,7 +114,7 @@ static void put_usage(struct output *out, const struct usage *usage, size_t inde
     }
 }
 
-static void put_groups(struct output *out, const char *key, const struct group *group)
+static void put_groups(struct output *out, const char *key, const struct subtotal *group)
 {
     put_key(out, ",\n  ", key);
     put(out, "{");
@@ -127,7 +127,7 @@ static void put_groups(struct output *out, const char *key, const struct group *
     put(out, "}");
 }
 
-static void put_files(struct output *out, const struct group *file)
+static void put_files(struct output *out, const struct subtotal *file)
 {
     put(out, ",\n  \"files\": [");
     for (; file; file = file->next) {

@@ -63,8 +63,8 @@ struct usage {
 };
 
 /* A class, a role or a file. */
-struct group {
-    struct group *next;
+struct subtotal {
+    struct subtotal *next;
     const char *name;
     const char *class; /* files only, else NULL */
     bool spill;        /* it sums up those that found no row of their own */
@@ -106,7 +106,7 @@ struct report {
     uint64_t pid, elapsed_ns, processes;
     struct filesystem *filesystems;
     struct usage usage;
-    struct group *classes, *roles, *files;
+    struct subtotal *classes, *roles, *files;
     struct rule_report *rules;
     struct entry *unseen, *warnings;
 };

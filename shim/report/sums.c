@@ -126,12 +126,12 @@ static bool add_chosen(struct adder *adder, struct usage *usage)
 }
 
 /* Appends a group for what was chosen, unless that is nothing, and moves `end` past it. */
-static struct group *add_group(struct adder *adder, struct group ***end, const char *name)
+static struct subtotal *add_group(struct adder *adder, struct subtotal ***end, const char *name)
 {
     if (!adder->lane_count && !adder->spilled_classes)
         return NULL;
     struct usage usage;
-    struct group *group = add_chosen(adder, &usage) ? pool_take(adder->pool, sizeof *group) : NULL;
+    struct subtotal *group = add_chosen(adder, &usage) ? pool_take(adder->pool, sizeof *group) : NULL;
     if (group) {
         group->name = name;
         group->usage = usage;
@@ -141,7 +141,7 @@ static struct group *add_group(struct adder *adder, struct group ***end, const c
     return group;
 }
 
-static void add_roles(struct adder *adder, struct group **end, unsigned named)
+static void add_roles(struct adder *adder, struct subtotal **end, unsigned named)
 {
     for (unsigned role = 0; role < named; role++) {
         const char *name = pool_copy(adder->pool, adder->run->roles[role].name, ROLE_SIZE);
@@ -155,12 +155,12 @@ static void add_roles(struct adder *adder, struct group **end, unsigned named)
             choose_roles(adder, role, role + 1, EVERY_CLASS);
     if (named == MAX_ROLES || adder->run->spilled)
         choose_roles(adder, MAX_ROLES, MAX_ROLES + 1, EVERY_CLASS);
-    struct group *rest = add_group(adder, &end, "(other roles)");
+    struct subtotal *rest = add_group(adder, &end, "(other roles)");
     if (rest)
         rest->spill = true;
 }
 
-static void add_files(struct adder *adder, struct group **end)
+static void add_files(struct adder *adder, struct subtotal **end)
 {
     unsigned used = file_rows_used(adder->run);
     for (unsigned i = 0; i < used; i++) {
@@ -171,7 +171,7 @@ static void add_files(struct adder *adder, struct group **end)
         if (!path)
             continue;
         choose_row(adder, &row->row);
-        struct group *group = add_group(adder, &end, path);
+        struct subtotal *group = add_group(adder, &end, path);
         if (!group)
             continue;
         unsigned class = spill ? index : row->class;
@@ -202,7 +202,7 @@ void snapshot_sums(struct report *report, struct run *run)
 
     choose_classes(adder, named, EVERY_CLASS);
     add_chosen(adder, &report->usage);
-    struct group **end = &report->classes;
+    struct subtotal **end = &report->classes;
     for (unsigned class = 0; class < CLASS_COUNT; class ++) {
         choose_classes(adder, named, 1U << class);
         add_group(adder, &end, class_name(class));

@@ -115,7 +115,7 @@ static void put_summary(struct output *out, const struct usage *usage)
     time_cell(out, syncs.count, syncs.total_ns);
 }
 
-static void put_groups(struct output *out, const char *title, const struct group *group)
+static void put_groups(struct output *out, const char *title, const struct subtotal *group)
 {
     if (!group)
         return;
@@ -132,11 +132,11 @@ static void put_groups(struct output *out, const char *title, const struct group
 
 struct ranked {
     uint64_t ns;
-    const struct group *file;
+    const struct subtotal *file;
 };
 
 /* Keeps the `limit` files with the most time in calls, the busiest first. */
-static void rank_files(struct ranked *ranks, size_t limit, const struct group *file)
+static void rank_files(struct ranked *ranks, size_t limit, const struct subtotal *file)
 {
     for (size_t count = 0; file; file = file->next) {
         uint64_t ns = usage_sum(&file->usage, VIEW_ASKED, ~(call_set)0).total_ns;
@@ -147,10 +147,10 @@ static void rank_files(struct ranked *ranks, size_t limit, const struct group *f
     }
 }
 
-static void put_files(struct output *out, const struct group *files, size_t limit)
+static void put_files(struct output *out, const struct subtotal *files, size_t limit)
 {
     size_t count = 0;
-    for (const struct group *file = files; file; file = file->next)
+    for (const struct subtotal *file = files; file; file = file->next)
         count++;
     limit = limit < count ? limit : count;
     size_t size = (limit + 1) * sizeof(struct ranked); /* the last takes what falls off */
