@@ -1,2 +1,3 @@
 # One line for each benchmark program.
 executable('overhead', 'overhead.c')
+executable('timing', 'timing.c')

@@ -1,2 +1,4 @@
 # One line for each area that has C programs.
 subdir('hazards')
+subdir('unit')
+subdir('policies')

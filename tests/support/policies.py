@@ -24,4 +24,6 @@ POLICIES = [
     Policy("sync_file_range", durable=False),
     Policy("fadvise", durable=False),
     Policy("fdatasync"),
+    Policy("buffered+noatime+prealloc:size=64K+writebehind+pace:rate=100G+chunked"),
+    Policy("fail:p=0,calls=fsync|write|read+delay:time=1us,rate=100G"),
 ]

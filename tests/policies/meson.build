@@ -1,0 +1,1 @@
+executable('options', 'options.c', dependencies: core_dep)
