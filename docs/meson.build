@@ -1,0 +1,27 @@
+man_pages = [
+  'syncshim.1',
+  'syncshim-compare.1',
+  'syncshim-crashtest.1',
+  'syncshim-stats.5',
+  'syncshim-workload.5',
+  'syncshim-pmem.7',
+]
+
+scdoc = find_program('scdoc', native: true, required: false)
+if not scdoc.found()
+  warning('The man pages will not be built: install scdoc.')
+  subdir_done()
+endif
+
+foreach page : man_pages
+  custom_target(
+    page,
+    input: 'man' / page + '.scd',
+    output: page,
+    command: scdoc,
+    feed: true,
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
+  )
+endforeach
