@@ -5,6 +5,8 @@ man_pages = [
   'syncshim-stats.5',
   'syncshim-workload.5',
   'syncshim-pmem.7',
+  'syncshim-policies.7',
+  'syncshim-rules.7',
 ]
 
 scdoc = find_program('scdoc', native: true, required: false)

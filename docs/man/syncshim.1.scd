@@ -39,7 +39,7 @@ has one dump, written when its last process ends; see *syncshim-stats*(5).
 Checks the settings, runs _command_ under the library and returns its status.
 
 *-p*, *--policy* _rules_
-	The default is SYNCSHIM_POLICY, or else *pass*.
+	See *syncshim-rules*(7). The default is SYNCSHIM_POLICY, or else *pass*.
 
 *-o*, *--output* _dump_
 	Write the statistics to this file instead of printing a table on stderr. It
@@ -160,4 +160,5 @@ SYNCSHIM_LAUNCHER
 # SEE ALSO
 
 *syncshim-compare*(1), *syncshim-crashtest*(1), *syncshim-stats*(5),
-*syncshim-workload*(5), *syncshim-pmem*(7)
+*syncshim-workload*(5), *syncshim-rules*(7), *syncshim-policies*(7),
+*syncshim-pmem*(7)

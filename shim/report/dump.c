@@ -152,7 +152,7 @@ static int publish(struct report *report, struct run *run, const struct ruleset 
 {
     if (strcmp(path, "stderr") == 0)
         return snapshot_take(report, run, rules, false) ? write_report(report, stderr_fd, false)
-                                                    : -ENOMEM;
+                                                        : -ENOMEM;
     struct target target;
     int error = examine(&report->pool, path, &target);
     if (error)

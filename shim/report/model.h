@@ -47,7 +47,7 @@ struct figures {
     uint64_t count, errors, bytes, total_ns, max_ns;
     bool has_percentiles;
     uint64_t percentile_ns[PERCENTILE_COUNT];
-    struct bin *bins;                         /* ascending */
+    struct bin *bins; /* ascending */
     size_t bin_count;
 };
 

@@ -123,8 +123,7 @@ static uint64_t elapsed_ns(struct run *run, bool live)
     return end > start ? end - start : 0;
 }
 
-bool snapshot_take(struct report *report, struct run *run, const struct ruleset *rules,
-                   bool live)
+bool snapshot_take(struct report *report, struct run *run, const struct ruleset *rules, bool live)
 {
     report->policy = pool_copy(&report->pool, rules->text, MAX_RULES_TEXT);
     report->durable = true;

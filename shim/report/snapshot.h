@@ -11,8 +11,7 @@
  * Fills a zeroed report. A `live` run has lasted until now. Returns false without memory; either
  * way, end with pool_release().
  */
-bool snapshot_take(struct report *report, struct run *run, const struct ruleset *rules,
-                   bool live);
+bool snapshot_take(struct report *report, struct run *run, const struct ruleset *rules, bool live);
 
 /* Its parts. */
 void snapshot_sums(struct report *report, struct run *run);

@@ -131,7 +131,8 @@ static struct subtotal *add_group(struct adder *adder, struct subtotal ***end, c
     if (!adder->lane_count && !adder->spilled_classes)
         return NULL;
     struct usage usage;
-    struct subtotal *group = add_chosen(adder, &usage) ? pool_take(adder->pool, sizeof *group) : NULL;
+    struct subtotal *group =
+        add_chosen(adder, &usage) ? pool_take(adder->pool, sizeof *group) : NULL;
     if (group) {
         group->name = name;
         group->usage = usage;

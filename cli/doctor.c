@@ -1,0 +1,164 @@
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/launch.h"
+#include "shim/program.h"
+
+static const char help[] =
+    "Usage: syncshim doctor [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+    "Says whether the library can see COMMAND's I/O and, if not, why. It examines the\n"
+    "program, then RUNS the command under 'pass', with its output sent to stderr.\n\n"
+    "  -s, --seconds N   send COMMAND SIGTERM after N seconds (default 10)\n"
+    "  -n, --no-run      only examine the program\n\n"
+    "The status is 0 if nothing went unseen, and 1 otherwise.\n";
+
+struct advice {
+    const char *subject, *text;
+};
+
+/* Programs that start the real one where our environment does not reach. */
+static const struct advice launchers[] = {
+    {"sudo", "clears the environment: put 'syncshim run' after it"},
+    {"doas", "clears the environment: put 'syncshim run' after it"},
+    {"pg_ctlcluster", "clears the environment: put the settings in the cluster's file "
+                      "/etc/postgresql/VERSION/NAME/environment"},
+    {"systemctl", "has systemd start the server: put the settings in the unit's Environment="},
+    {"service", "clears the environment: put the settings in the service's own configuration"},
+    {"docker", "starts the program in a container: mount the library and set the variables there"},
+    {"podman", "starts the program in a container: mount the library and set the variables there"},
+    {"ssh", "starts the program on another machine: run syncshim there"},
+};
+
+static const char use_plain_calls[] =
+    "Turn asynchronous I/O off: innodb_use_native_aio=0 in MariaDB and MySQL, io_method=sync in "
+    "PostgreSQL 18, ioengine=psync in fio.";
+
+/* By the names in a dump's "unseen". */
+static const struct advice remedies[] = {
+    {"io_uring", use_plain_calls},
+    {"aio", use_plain_calls},
+    {"mmap", "Have the program write with system calls: in LMDB, leave out MDB_WRITEMAP."},
+    {"environment", "Put 'syncshim run' after the launcher that clears the environment."},
+    {"opaque_program", "Use a dynamically linked build without setuid bits or capabilities."},
+};
+
+static const char *advice_on(const struct advice *table, size_t count, const char *subject)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(table[i].subject, subject) == 0)
+            return table[i].text;
+    return NULL;
+}
+
+static bool examine_program(const char *name)
+{
+    const char *library = library_path();
+    char path[PATH_MAX];
+    if (!program_find(name, getenv("PATH"), path))
+        exit(status_of_exec_failure(name,
+                                    strchr(name, '/') && !access(name, F_OK) ? EACCES : ENOENT));
+    print("Library  %s", library);
+    if (!anyone_can_preload(library))
+        print("         Not every user can preload that path. Install the library, or let root "
+              "use 'syncshim run'.");
+    print("Program  %s", path);
+    const char *launcher = advice_on(launchers, LENGTH_OF(launchers), basename(path));
+    const char *obstacle = program_obstacle(path);
+    const char *rival = preload_rival();
+    if (obstacle)
+        print("Problem  %s %s.", basename(path), obstacle);
+    if (launcher)
+        print("Problem  %s %s.", basename(path), launcher);
+    if (rival)
+        print("Problem  %s is in LD_PRELOAD, and takes syncs before the library sees them.", rival);
+    return !launcher && !obstacle && !rival;
+}
+
+static bool judge(const struct report *report)
+{
+    struct figures reads = usage_sum(&report->usage, VIEW_ASKED, CALLS_READ);
+    struct figures writes = usage_sum(&report->usage, VIEW_ASKED, CALLS_WRITE);
+    struct figures syncs = usage_sum(&report->usage, VIEW_ASKED, CALLS_SYNC);
+    print("Seen     reads: %ju, writes: %ju, syncs: %ju, processes: %ju", (uintmax_t)reads.count,
+          (uintmax_t)writes.count, (uintmax_t)syncs.count, (uintmax_t)report->processes);
+    for (const struct entry *warning = report->warnings; warning; warning = warning->next)
+        if (strncmp(warning->name, "The rule ", strlen("The rule ")) != 0)
+            print("Warning  %s", warning->name);
+    for (const struct entry *cause = report->unseen; cause; cause = cause->next) {
+        const char *remedy = advice_on(remedies, LENGTH_OF(remedies), cause->name);
+        if (remedy)
+            print("Remedy   %s", remedy);
+    }
+    if (report->unseen)
+        print("Verdict  No: some of this command's I/O goes round the library.");
+    else if (writes.count || syncs.count)
+        print("Verdict  Yes: the library sees this command's I/O.");
+    else
+        print("Verdict  Yes, so far: the library loads, but saw no write or sync. Try a command "
+              "that makes some.");
+    return !report->unseen;
+}
+
+static bool try_command(struct launch *command)
+{
+    setenv("SYNCSHIM_POLICY", "pass", 1);
+    setenv("SYNCSHIM_STATS", "/dev/null", 1);
+    unsetenv("SYNCSHIM_TRACE");
+    output_flush(&standard_output);
+    standard_output.fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    launch(command);
+    if (command->timed_out)
+        print("Ran      until the time limit");
+    else
+        print("Ran      to its end, with status %d", command->status);
+    if (!command->run) {
+        preload_end(&command->preload);
+        print("Verdict  No: the command never loaded the library. It may be built for another "
+              "architecture or C library.");
+        return false;
+    }
+
+    bool outlived = launch_outlived(command);
+    struct report report = {0};
+    report_of_run(&report, command->run, true);
+    if (outlived) {
+        print("         It left processes running: 'syncshim stats %d' shows what they do.",
+              command->pid);
+        launch_hand_over(command, "", "");
+    } else {
+        launch_finish(command, "", "");
+    }
+    bool seen = judge(&report);
+    pool_release(&report.pool);
+    return seen;
+}
+
+int doctor_command(int argc, char **argv)
+{
+    static const struct option options[] = {{"seconds", required_argument, NULL, 's'},
+                                            {"no-run", no_argument, NULL, 'n'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    struct launch command = {.time_limit_ms = 10000};
+    bool run = true;
+    for (int letter; (letter = next_option(argc, argv, options, true, help)) != -1;) {
+        if (letter == 's')
+            command.time_limit_ms = milliseconds_argument("--seconds", optarg);
+        else
+            run = false;
+    }
+    if (optind == argc)
+        fail("doctor needs a command; see 'syncshim doctor --help'");
+    command.command = argv + optind;
+
+    if (!examine_program(argv[optind])) {
+        print("Verdict  No: the library cannot see this command's I/O. It was not run.");
+        return 1;
+    }
+    if (run)
+        return try_command(&command) ? 0 : 1;
+    print("Verdict  Yes, so far: nothing keeps the library out of this program. It was not run.");
+    return 0;
+}

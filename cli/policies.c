@@ -1,0 +1,83 @@
+#include <string.h>
+
+#include "cli/tool.h"
+#include "policies/registry.h"
+#include "shim/rules/syntax.h"
+
+static const char help[] = "Usage: syncshim policies [NAME...]\n"
+                           "Lists the policies, or those named, with their options and risks.\n";
+
+static const char *joined(const char *list, const char *word)
+{
+    return string_of("%s%s%s", list, *list ? "|" : "", word);
+}
+
+static const char *value_form(const struct policy_option *option)
+{
+    static const char *const forms[] = {
+        [OPTION_SIZE] = "SIZE", [OPTION_TIME] = "TIME",        [OPTION_COUNT] = "N",
+        [OPTION_FLAG] = "0|1",  [OPTION_PROBABILITY] = "0..1", [OPTION_ERRNO] = "ERRNO",
+        [OPTION_CHOICE] = ""};
+    const char *form = forms[option->type];
+    for (const char *const *choice = option->choices; choice && *choice; choice++)
+        form = joined(form, *choice);
+    return form;
+}
+
+static const char *call_names(call_set calls)
+{
+    const char *names = "";
+    for (unsigned call = 0; call < CALL_COUNT; call++)
+        if (calls & CALL_BIT(call))
+            names = joined(names, call_name(call));
+    return names;
+}
+
+static void print_policy(const struct policy *policy)
+{
+    print("%s (%s)", policy->name, policy->traits & POLICY_WEAKENS ? "NOT durable" : "durable");
+    print("    %s", policy->summary);
+    print("    Risk: %s", policy->risk);
+    for (const struct policy_option *option = policy->options; option && option->name; option++)
+        print("    %-20s %s (%s%s)", string_of("%s=%s", option->name, value_form(option)),
+              option->help, option->preset ? "default " : "required",
+              option->preset ? option->preset : "");
+    if (policy->calls && !(policy->traits & POLICY_OWNS_FILES))
+        print("    %-20s Default %s%s%s", "calls=CALL|...", call_names(policy->calls),
+              policy->optional_calls ? "; also " : "", call_names(policy->optional_calls));
+    put(&standard_output, "\n");
+}
+
+static const char *policy_name(const void *unused, unsigned index)
+{
+    (void)unused;
+    return policies[index] ? policies[index]->name : NULL;
+}
+
+static const struct policy *named_policy(const char *name)
+{
+    struct vocabulary names = {policy_name, NULL};
+    int index = vocabulary_find(names, span_of(name));
+    if (index >= 0)
+        return policies[index];
+    char message[RULES_ERROR_SIZE];
+    struct parser parser = {.error = text_in(message, sizeof message)};
+    parser_fail(&parser, "unknown policy %q", span_of(name));
+    parser_suggest(&parser, names, span_of(name));
+    fail("%s", message);
+}
+
+int policies_command(int argc, char **argv)
+{
+    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    next_option(argc, argv, options, false, help);
+    for (int i = optind; i < argc; i++)
+        print_policy(named_policy(argv[i]));
+    if (optind < argc)
+        return 0;
+    for (const struct policy *const *policy = policies; *policy; policy++)
+        print_policy(*policy);
+    print("Give options after ':', chain with '+', select with '@', and part rules with ';':");
+    print("    'delay:time=2ms+noop@class=wal; fdatasync@*.db'");
+    return 0;
+}

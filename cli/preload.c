@@ -1,0 +1,131 @@
+/*
+ * The loader ignores a library that it cannot read, and the program then runs as the baseline. That
+ * is what a server meets when root starts it from a build in a private home and it changes user.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "cli/launch.h"
+
+#define LIBRARY_NAME "libsyncshim.so"
+
+/* They part the entries of LD_PRELOAD, and nothing escapes them. */
+static const char separators[] = " :";
+
+static bool anyone_can_reach(const char *path, mode_t permission)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !(status.st_mode & permission))
+        return false;
+    const char *slash = strrchr(path, '/');
+    return !slash || slash == path ||
+           anyone_can_reach(string_of("%.*s", (int)(slash - path), path), S_IXOTH);
+}
+
+static bool loader_takes(const char *path)
+{
+    return !strpbrk(path, separators) && !strchr(path, '$');
+}
+
+bool anyone_can_preload(const char *path)
+{
+    return loader_takes(path) && anyone_can_reach(path, S_IROTH);
+}
+
+static bool copy_file(const char *from, const char *to)
+{
+    int source = open(from, O_RDONLY | O_CLOEXEC);
+    if (source < 0)
+        return false;
+    int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ssize_t sent = copy < 0 ? -1 : 1;
+    while (sent > 0)
+        sent = sendfile(copy, source, NULL, 1 << 20);
+    close(source);
+    bool copied = sent == 0 && fchmod(copy, 0644) == 0;
+    return copy >= 0 && close(copy) == 0 && copied;
+}
+
+static bool copy_library(struct preload *preload, const char *library, const char *parent)
+{
+    struct statvfs mount;
+    if (!parent || *parent != '/' || statvfs(parent, &mount) != 0 || mount.f_flag & ST_NOEXEC)
+        return false;
+    preload->copy_directory = mkdtemp(string_of("%s/syncshim-library-XXXXXX", parent));
+    if (!preload->copy_directory)
+        return false;
+    preload->library = string_of("%s/" LIBRARY_NAME, preload->copy_directory);
+    if (chmod(preload->copy_directory, 0755) == 0 && copy_file(library, preload->library) &&
+        anyone_can_preload(preload->library))
+        return true;
+    preload_end(preload);
+    return false;
+}
+
+static struct preload choose_library(void)
+{
+    const char *library = library_path();
+    bool may_change_user = geteuid() == 0;
+    if (may_change_user ? anyone_can_preload(library) : loader_takes(library))
+        return (struct preload){library, NULL};
+    const char *parents[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    for (size_t i = 0; i < LENGTH_OF(parents); i++) {
+        struct preload preload;
+        if (copy_library(&preload, library, parents[i]))
+            return preload;
+    }
+    if (!loader_takes(library))
+        fail("LD_PRELOAD cannot hold the path %s, and no temporary directory takes a copy",
+             library);
+    tell("warning: other users cannot read %s, so a program that one of them starts will run "
+         "without it",
+         library);
+    return (struct preload){library, NULL};
+}
+
+/* The next entry of a copy of LD_PRELOAD, or NULL. */
+static const char *next_entry(char **rest)
+{
+    const char *entry = strsep(rest, separators);
+    return entry && !*entry ? next_entry(rest) : entry;
+}
+
+static char *preloads(void)
+{
+    const char *list = getenv("LD_PRELOAD");
+    return string_of("%s", list ? list : "");
+}
+
+const char *preload_rival(void)
+{
+    char *rest = preloads();
+    for (const char *entry; (entry = next_entry(&rest));)
+        if (strstr(entry, "libeatmydata") || strstr(entry, "nosync.so"))
+            return entry;
+    return NULL;
+}
+
+struct preload preload_begin(void)
+{
+    /* Ours goes last, since AddressSanitizer refuses to run unless it is first. */
+    const char *others = "";
+    char *rest = preloads();
+    for (const char *entry; (entry = next_entry(&rest));)
+        if (strcmp(basename(entry), LIBRARY_NAME) != 0)
+            others = string_of("%s%s:", others, entry);
+    struct preload preload = choose_library();
+    setenv("LD_PRELOAD", string_of("%s%s", others, preload.library), 1);
+    return preload;
+}
+
+void preload_end(const struct preload *preload)
+{
+    if (preload->copy_directory) {
+        unlink(preload->library);
+        rmdir(preload->copy_directory);
+    }
+}

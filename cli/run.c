@@ -1,0 +1,211 @@
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/launch.h"
+#include "shim/program.h"
+#include "shim/report/dump.h"
+#include "shim/run/members.h"
+#include "shim/text.h"
+
+static const char help[] =
+    "Usage: syncshim run [-p RULES] [-o DUMP] [-t TRACE] [--] COMMAND [ARGUMENT...]\n"
+    "Runs COMMAND under the library, forwards signals to it and returns its status.\n\n"
+    "  -p, --policy RULES   the rules (default $SYNCSHIM_POLICY, or pass);\n"
+    "                       'syncshim policies' lists the policies\n"
+    "  -o, --output DUMP    write the statistics here, as JSON if the name ends in\n"
+    "                       .json, instead of printing a table on stderr\n"
+    "  -t, --trace TRACE    write a CSV file with a row for each call\n\n"
+    "Its own errors give status 125; a COMMAND that cannot run, 126; none found, 127.\n\n"
+    "For example:\n"
+    "  syncshim run -p 'noop@class=wal' -o run.json -- postgres -D data\n";
+
+/* The paths are absolute, but may hold %p. */
+struct settings {
+    const char *policy, *dump, *trace;
+    bool table; /* the table goes to stderr, besides any dump that the environment asks for */
+};
+
+static const char *from_environment(const char *given, const char *variable)
+{
+    const char *value = given ? given : getenv(variable);
+    return value ? value : "";
+}
+
+static struct settings read_options(int argc, char **argv)
+{
+    static const struct option options[] = {{"policy", required_argument, NULL, 'p'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"trace", required_argument, NULL, 't'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    struct settings given = {0};
+    for (int letter; (letter = next_option(argc, argv, options, true, help)) != -1;) {
+        const char **slot = letter == 'p'   ? &given.policy
+                            : letter == 'o' ? &given.dump
+                                            : &given.trace;
+        if (*slot)
+            fail("-%c is given twice%s", letter,
+                 letter == 'p' ? ": part rules with ';', or try 'syncshim compare'" : "");
+        if (!*optarg && letter != 'p')
+            fail("-%c needs a path", letter);
+        *slot = optarg;
+    }
+    if (optind == argc)
+        fail("run needs a command; see 'syncshim run --help'");
+    const char *dump = from_environment(given.dump, "SYNCSHIM_STATS");
+    return (struct settings){.policy = from_environment(given.policy, "SYNCSHIM_POLICY"),
+                             .dump = *dump ? dump : "stderr",
+                             .trace = from_environment(given.trace, "SYNCSHIM_TRACE"),
+                             .table = !given.dump && *dump && strcmp(dump, "stderr") != 0};
+}
+
+/*
+ * The path that the library makes of a setting. We work it out again instead of reading it from the
+ * segment, which a server that changed user could have rewritten.
+ */
+static const char *final_path(const char *setting, pid_t first)
+{
+    if (!*setting || strcmp(setting, "stderr") == 0)
+        return setting;
+    char directory[PATH_MAX];
+    const char *path = "";
+    if (*setting != '/' && getcwd(directory, sizeof directory))
+        path = string_of("%s/", directory);
+    for (const char *mark; (mark = strstr(setting, "%p")); setting = mark + 2)
+        path = string_of("%s%.*s%d", path, (int)(mark - setting), setting, first);
+    return string_of("%s%s", path, setting);
+}
+
+static void check_and_export(const struct settings *settings, struct ruleset *rules)
+{
+    char message[RULES_ERROR_SIZE];
+    if (!rules_parse(settings->policy, rules, message))
+        fail("%s", message);
+    int error = dump_check_path(final_path(settings->dump, getpid()));
+    if (error)
+        fail("cannot write the dump %s: %s", settings->dump, strerror(-error));
+    error = *settings->trace ? dump_check_path(final_path(settings->trace, getpid())) : 0;
+    if (error)
+        fail("cannot write the trace %s: %s", settings->trace, strerror(-error));
+    setenv("SYNCSHIM_POLICY", rules->text, 1);
+    setenv("SYNCSHIM_STATS", settings->dump, 1);
+    if (*settings->trace)
+        setenv("SYNCSHIM_TRACE", settings->trace, 1);
+}
+
+static void print_table(struct run *run, bool live)
+{
+    static struct output out = {.fd = STDERR_FILENO};
+    struct report report = {0};
+    report_of_run(&report, run, live);
+    report_write_table(&out, &report, USUAL_FILE_LIMIT);
+    output_flush(&out);
+    pool_release(&report.pool);
+}
+
+static bool written_since(const char *path, const struct timespec *time)
+{
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           (status.st_mtim.tv_sec > time->tv_sec ||
+            (status.st_mtim.tv_sec == time->tv_sec && status.st_mtim.tv_nsec > time->tv_nsec));
+}
+
+/* So that a script cannot take an earlier run's dump for this one's. */
+static void publish_unseen_run(const struct launch *launch, struct ruleset *rules, const char *dump,
+                               uint64_t started_ns)
+{
+    struct run *run;
+    if (run_create(rules, true, &run) != 0)
+        return;
+    struct text command = text_in(run->command, sizeof run->command);
+    for (char **word = launch->command; *word; word++)
+        text_add_bytes(&command, *word, strlen(*word) + 1);
+    run->command_size = (uint32_t)command.length;
+    run->first_pid = launch->pid;
+    run->started_ns = started_ns;
+    member_leave(run, getpid());
+    run->counting = run->touched_files = true;
+    run_note(run, INCIDENT_OPAQUE_PROGRAM, launch->command[0]);
+    if (run_finish(run, dump, "", STDERR_FILENO) < 0)
+        run_finish(run, "", "", STDERR_FILENO);
+}
+
+/* Returns the tool's status. */
+static int conclude(const struct launch *launch, const struct settings *settings)
+{
+    const char *dump = final_path(settings->dump, launch->pid);
+    const char *trace = final_path(settings->trace, launch->pid);
+    bool to_stderr = strcmp(dump, "stderr") == 0;
+    if (launch_outlived(launch)) {
+        if (to_stderr || settings->table)
+            print_table(launch->run, true);
+        tell("the run goes on in the background: 'syncshim stats %d' shows it%s", launch->pid,
+             to_stderr ? "" : string_of(", and %s is written when it ends", dump));
+        launch_hand_over(launch, dump, trace);
+        return launch->status;
+    }
+    int result = launch_finish(launch, dump, trace);
+    if (settings->table)
+        print_table(launch->run, false);
+    if (result >= 0)
+        return launch->status;
+    if (to_stderr) {
+        run_finish(launch->run, "", trace, STDERR_FILENO);
+        return launch->status;
+    }
+    tell("cannot write the dump %s: %s; 'syncshim stats -o DUMP %d' writes it elsewhere", dump,
+         strerror(-result), launch->pid);
+    return launch->status ? launch->status : STATUS_OWN_ERROR;
+}
+
+/* A shell stops its script at Ctrl-C only if the command died of it. */
+static void die_of_interrupt(void)
+{
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    raise(SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
+int run_command(int argc, char **argv)
+{
+    struct settings settings = read_options(argc, argv);
+    struct ruleset rules;
+    check_and_export(&settings, &rules);
+    struct launch command = {.command = argv + optind};
+    const char *name = argv[optind];
+    char path[PATH_MAX];
+    const char *obstacle = program_find(name, getenv("PATH"), path) ? program_obstacle(path) : NULL;
+    if (obstacle)
+        tell("warning: %s %s: its own I/O is neither counted nor governed", name, obstacle);
+    if (preload_rival())
+        tell("warning: %s is preloaded too, and takes syncs before the library sees them",
+             preload_rival());
+
+    struct timespec started;
+    clock_gettime(CLOCK_REALTIME, &started);
+    uint64_t started_ns = monotonic_ns();
+    launch(&command);
+    if (command.run) {
+        command.status = conclude(&command, &settings);
+    } else {
+        preload_end(&command.preload);
+        /* With 125, the library has refused a setting and said why. */
+        if (command.status != STATUS_OWN_ERROR && !run_of_process(getpid())) {
+            tell("warning: %s never loaded the library, so no rule applied to it; "
+                 "'syncshim doctor' says more",
+                 name);
+            const char *dump = final_path(settings.dump, command.pid);
+            if (*dump == '/' && !written_since(dump, &started))
+                publish_unseen_run(&command, &rules, dump, started_ns);
+        }
+    }
+    if (command.interrupted)
+        die_of_interrupt();
+    return command.status;
+}

@@ -1,0 +1,207 @@
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/top.h"
+
+struct frame {
+    const struct screen *screen;
+    double seconds;
+};
+
+/* What some calls did in the interval. A latency of 0 is unknown. */
+struct activity {
+    uint64_t count, bytes, total_ns, p50_ns, p99_ns;
+};
+
+__attribute__((format(printf, 3, 4))) static void show(const struct frame *frame, bool heading,
+                                                       const char *format, ...)
+{
+    char line[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    frame->screen->show(line, heading);
+}
+
+static uint64_t growth(uint64_t before, uint64_t now)
+{
+    return now > before ? now - before : 0;
+}
+
+static struct activity totals(const struct usage *before, const struct usage *now, enum view view,
+                              call_set calls)
+{
+    struct figures a = usage_sum(before, view, calls);
+    struct figures b = usage_sum(now, view, calls);
+    return (struct activity){.count = growth(a.count, b.count),
+                             .bytes = growth(a.bytes, b.bytes),
+                             .total_ns = growth(a.total_ns, b.total_ns)};
+}
+
+/* The totals, and percentiles of just the calls that the histograms gained. */
+static struct activity with_latency(const struct usage *before, const struct usage *now,
+                                    call_set calls)
+{
+    struct activity activity = totals(before, now, VIEW_ASKED, calls);
+    if (!activity.count)
+        return activity;
+    struct bin bins[BUCKETS];
+    for (unsigned bucket = 0; bucket < BUCKETS; bucket++)
+        bins[bucket] = (struct bin){bucket_floor(bucket), 0};
+    uint64_t timed = 0;
+    for (unsigned call = 0; call < CALL_COUNT; call++) {
+        const struct figures *a = before->of[VIEW_ASKED][call];
+        const struct figures *b = calls & CALL_BIT(call) ? now->of[VIEW_ASKED][call] : NULL;
+        for (size_t i = 0, j = 0; b && i < b->bin_count; i++) {
+            bool known = a && j < a->bin_count && a->bins[j].floor_ns == b->bins[i].floor_ns;
+            uint64_t gained = growth(known ? a->bins[j++].count : 0, b->bins[i].count);
+            bins[bucket_of(b->bins[i].floor_ns)].count += gained;
+            timed += gained;
+        }
+    }
+    if (timed == activity.count) {
+        activity.p50_ns = bins_percentile(bins, BUCKETS, 500);
+        activity.p99_ns = bins_percentile(bins, BUCKETS, 990);
+    }
+    return activity;
+}
+
+struct cell_text {
+    char text[QUANTITY_SIZE];
+};
+
+static struct cell_text rate(const struct frame *frame, uint64_t count)
+{
+    struct cell_text cell;
+    double per_second = (double)count / frame->seconds;
+    snprintf(cell.text, sizeof cell.text, "%.*f", count && per_second < 10 ? 1 : 0, per_second);
+    return cell;
+}
+
+static struct cell_text byte_rate(const struct frame *frame, uint64_t bytes)
+{
+    struct cell_text cell = {"-"};
+    if (bytes)
+        format_size(cell.text, (uint64_t)((double)bytes / frame->seconds));
+    return cell;
+}
+
+static struct cell_text duration(uint64_t ns)
+{
+    struct cell_text cell = {"-"};
+    if (ns)
+        format_duration(cell.text, ns);
+    return cell;
+}
+
+/* The share of the interval spent in the calls, which passes 100 with several threads. */
+static double busy_percent(const struct frame *frame, uint64_t ns)
+{
+    return (double)ns / 1e7 / frame->seconds;
+}
+
+static void show_calls(const struct frame *frame, const struct usage *before,
+                       const struct usage *now)
+{
+    show(frame, true, "%-19s %9s %9s %10s %9s %9s %7s", "CALL", "ASKED/s", "ISSUED/s", "BYTES/s",
+         "P50", "P99", "BUSY%");
+    for (unsigned call = 0; call < CALL_COUNT; call++) {
+        struct activity asked = with_latency(before, now, CALL_BIT(call));
+        struct activity issued = totals(before, now, VIEW_ISSUED, CALL_BIT(call));
+        if (asked.count || issued.count)
+            show(frame, false, "%-19s %9s %9s %10s %9s %9s %7.1f", call_name(call),
+                 rate(frame, asked.count).text, rate(frame, issued.count).text,
+                 byte_rate(frame, asked.count ? asked.bytes : issued.bytes).text,
+                 duration(asked.p50_ns).text, duration(asked.p99_ns).text,
+                 busy_percent(frame, asked.count ? asked.total_ns : issued.total_ns));
+    }
+}
+
+struct change {
+    const char *name;
+    const struct usage *before, *now;
+    uint64_t total_ns;
+};
+
+static int busiest_first(const void *left, const void *right)
+{
+    const struct change *a = left;
+    const struct change *b = right;
+    return (a->total_ns < b->total_ns) - (a->total_ns > b->total_ns);
+}
+
+static bool same_group(const struct subtotal *a, const struct subtotal *b)
+{
+    return strcmp(a->name, b->name) == 0 && (!a->class || strcmp(a->class, b->class) == 0);
+}
+
+/* Groups keep their order and never leave, so one pass pairs them up. */
+static size_t find_changes(struct change *changes, const struct subtotal *before,
+                           const struct subtotal *now)
+{
+    static const struct usage none;
+    size_t count = 0;
+    for (; now; now = now->next) {
+        struct change change = {now->name, &none, &now->usage, 0};
+        if (before && same_group(before, now)) {
+            change.before = &before->usage;
+            before = before->next;
+        }
+        struct activity all = totals(change.before, change.now, VIEW_ASKED, ~(call_set)0);
+        change.total_ns = all.total_ns;
+        if (all.count)
+            changes[count++] = change;
+    }
+    qsort(changes, count, sizeof *changes, busiest_first);
+    return count;
+}
+
+static void show_groups(const struct frame *frame, const char *title, const struct subtotal *before,
+                        const struct subtotal *now, size_t limit)
+{
+    enum {
+        NAME_WIDTH = 26
+    };
+    static struct change changes[CLASS_COUNT + MAX_FILE_ROWS];
+    size_t count = find_changes(changes, before, now);
+    show(frame, true, "%-*s %10s %10s %9s %10s %7s", NAME_WIDTH + 1, title, "READ/s", "WRITTEN/s",
+         "SYNCS/s", "SYNC P99", "BUSY%");
+    for (const struct change *each = changes; each < changes + count && limit; each++, limit--) {
+        struct activity syncs = with_latency(each->before, each->now, CALLS_SYNC);
+        /* A path's end says most. */
+        size_t length = strlen(each->name);
+        bool cut = length > NAME_WIDTH;
+        const char *name = each->name + (cut ? length - NAME_WIDTH : 0);
+        while (cut && (*name & 0xc0) == 0x80)
+            name++;
+        show(frame, false, "%s%-*s %10s %10s %9s %10s %7.1f", cut ? "<" : "", NAME_WIDTH + !cut,
+             name,
+             byte_rate(frame, totals(each->before, each->now, VIEW_ASKED, CALLS_READ).bytes).text,
+             byte_rate(frame, totals(each->before, each->now, VIEW_ASKED, CALLS_WRITE).bytes).text,
+             rate(frame, syncs.count).text, duration(syncs.p99_ns).text,
+             busy_percent(frame, each->total_ns));
+    }
+}
+
+void show_frame(const struct screen *screen, const struct report *before, const struct report *now,
+                unsigned live_processes)
+{
+    uint64_t interval_ns = growth(before->elapsed_ns, now->elapsed_ns);
+    const struct frame *frame =
+        &(struct frame){screen, interval_ns ? (double)interval_ns / 1e9 : 1};
+    show(frame, false, "Run %ju: %s", (uintmax_t)now->pid, command_line(now->command));
+    show(frame, false, "%s under %s", now->durable ? "Durable" : "NOT durable", now->policy);
+    show(frame, false, "Up %s, %u running of %ju processes; rates over the last %s",
+         duration(now->elapsed_ns).text, live_processes, (uintmax_t)now->processes,
+         duration(interval_ns).text);
+    for (const struct entry *cause = now->unseen; cause; cause = cause->next)
+        show(frame, false, "Some I/O is unseen (%s): 'syncshim stats %ju' explains.", cause->name,
+             (uintmax_t)now->pid);
+    show_calls(frame, &before->usage, &now->usage);
+    show_groups(frame, "CLASS", before->classes, now->classes, SIZE_MAX);
+    show_groups(frame, "ROLE", before->roles, now->roles, SIZE_MAX);
+    show_groups(frame, "FILE", before->files, now->files, screen->file_limit);
+}
