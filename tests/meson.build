@@ -2,3 +2,4 @@
 subdir('hazards')
 subdir('unit')
 subdir('policies')
+subdir('model')
