@@ -74,7 +74,8 @@ static const char *in_source_tree(const char *name)
 
 const char *library_path(void)
 {
-    return find("the library", source_tree() ? beside_tool("libsyncshim.so") : NULL,
+    const char *beside = beside_tool("libsyncshim.so");
+    return find("the library", source_tree() || resolved(beside) ? beside : NULL,
                 SYNCSHIM_LIBDIR "/libsyncshim.so");
 }
 
