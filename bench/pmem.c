@@ -1,7 +1,7 @@
 /*
  * Writes a log as PostgreSQL does: 8 KiB and a sync at a time, through 16 MiB segments that it
- * renames in order to reuse them. "calls" uses pwrite and fdatasync. "hand" is the libpmem code that
- * a patch would have, and keeps every segment mapped.
+ * renames in order to reuse them. "calls" uses pwrite and fdatasync. "hand" is the libpmem code
+ * that a patch would have, and keeps every segment mapped.
  */
 #include "bench.h"
 

@@ -1,7 +1,10 @@
 #include "copiers.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
+
+#include "shim/text.h"
 
 enum {
     NAP_NS = 200 * 1000,
@@ -11,24 +14,37 @@ enum {
 
 THREAD_LOCAL struct copier *own_copier;
 
-static bool thread_exists(int32_t thread)
+/* A thread's id means nothing in another PID namespace. */
+static uint32_t pid_namespace(void)
 {
-    return sys(SYS_kill, thread, 0) != -ESRCH;
+    struct stat status = {0};
+    sys(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
+    return (uint32_t)status.st_ino;
+}
+
+static uint64_t this_thread(void)
+{
+    return (uint64_t)pid_namespace() << 32 | (uint64_t)sys(SYS_gettid);
+}
+
+static bool is_gone(uint64_t thread, uint64_t self)
+{
+    return thread >> 32 == self >> 32 && sys(SYS_kill, (uint32_t)thread, 0) == -ESRCH;
 }
 
 /* The state letter of proc(5): 'X' if the thread is gone, and 'R' if there is no telling. */
-static char thread_state(int32_t thread)
+static char thread_state(uint64_t thread)
 {
-    if (!thread_exists(thread))
+    uint64_t self = this_thread();
+    if (thread >> 32 != self >> 32)
+        return 'R';
+    if (is_gone(thread, self))
         return 'X';
-    char path[32] = "/proc/";
-    char *end = path + strlen(path);
-    for (int32_t rest = thread; rest; rest /= 10)
-        end++;
-    memcpy(end, "/stat", sizeof "/stat");
-    for (int32_t rest = thread; rest; rest /= 10)
-        *--end = (char)('0' + rest % 10);
-
+    char path[32];
+    struct text text = text_in(path, sizeof path);
+    text_add(&text, "/proc/");
+    text_add_number(&text, (uint32_t)thread);
+    text_add(&text, "/stat");
     long fd = sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return 'R';
@@ -41,8 +57,9 @@ static char thread_state(int32_t thread)
     return name_end[2];
 }
 
-static struct copier *take(struct pmem_run *run, uint32_t index, int32_t owner, int32_t thread)
+static struct copier *take(struct pmem_run *run, uint32_t index, uint64_t thread)
 {
+    uint64_t owner = 0;
     struct copier *copier = &run->copiers[index];
     if (!atomic_compare_exchange_strong(&copier->thread, &owner, thread))
         return NULL;
@@ -55,11 +72,11 @@ static struct copier *take(struct pmem_run *run, uint32_t index, int32_t owner, 
 }
 
 /* Threads end without notice, and so do processes that are killed. */
-static void free_slots_of_the_dead(struct pmem_run *run)
+static void free_slots_of_the_dead(struct pmem_run *run, uint64_t self)
 {
     for (uint32_t i = 0; i < MAX_COPIERS; i++) {
-        int32_t owner = run->copiers[i].thread;
-        if (owner && !thread_exists(owner))
+        uint64_t owner = run->copiers[i].thread;
+        if (owner && is_gone(owner, self))
             atomic_compare_exchange_strong(&run->copiers[i].thread, &owner, 0);
     }
 }
@@ -69,14 +86,14 @@ struct copier *copier_claim(struct pmem_run *run)
     static THREAD_LOCAL bool refused;
     if (refused || in_vfork_child())
         return NULL;
-    int32_t thread = (int32_t)sys(SYS_gettid);
+    uint64_t thread = this_thread();
     for (int attempt = 0; attempt < 2; attempt++) {
         for (uint32_t i = 0; i < MAX_COPIERS; i++) {
-            struct copier *copier = run->copiers[i].thread ? NULL : take(run, i, 0, thread);
+            struct copier *copier = run->copiers[i].thread ? NULL : take(run, i, thread);
             if (copier)
                 return own_copier = copier;
         }
-        free_slots_of_the_dead(run);
+        free_slots_of_the_dead(run, thread);
     }
     refused = true;
     return NULL;
@@ -105,7 +122,7 @@ bool copiers_use_window(const struct pmem_run *run, unsigned window)
 static void await_one(struct copier *copier, uint64_t key)
 {
     for (int naps = 0; naps < MAX_NAPS;) {
-        int32_t thread = copier->thread;
+        uint64_t thread = copier->thread;
         if (!thread || (copier->target & ~(uint64_t)NO_WINDOW) != key)
             return;
         char state = thread_state(thread);

@@ -70,7 +70,8 @@ struct pmem_file {
 /* Where one thread says what it is copying into. See copiers.h. */
 struct copier {
     _Alignas(64) _Atomic uint64_t target;
-    _Atomic int32_t thread, process;
+    _Atomic uint64_t thread; /* its PID namespace and its id; 0 if the slot is free */
+    _Atomic int32_t process;
 };
 
 enum {

@@ -112,8 +112,8 @@ struct request {
 static struct window *map(const struct step *step, const struct request *request, uint64_t start)
 {
     uint64_t rest = (uint64_t)request->status.st_size - start;
-    size_t length = rest < WINDOW_SIZE ? (rest + LENGTH_UNIT - 1) & -(size_t)LENGTH_UNIT
-                                       : (size_t)WINDOW_SIZE;
+    size_t length =
+        rest < WINDOW_SIZE ? (rest + LENGTH_UNIT - 1) & -(size_t)LENGTH_UNIT : (size_t)WINDOW_SIZE;
     struct window *window = free_entry(step, length);
     int flags = request->state->medium == MEDIUM_DAX ? MAP_FLAGS_SYNCHRONOUS : MAP_SHARED;
     char *address = window ? map_aligned(request->file->fd, flags, start, length) : NULL;

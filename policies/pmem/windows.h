@@ -20,7 +20,8 @@ struct window {
     size_t length;
     _Atomic uint64_t end; /* the file is known to reach this offset */
     struct pmem_file *state;
-    _Atomic uint64_t backed[WINDOW_SIZE / WINDOW_BLOCK / 64]; /* a bit for each block with storage */
+    _Atomic uint64_t
+        backed[WINDOW_SIZE / WINDOW_BLOCK / 64]; /* a bit for each block with storage */
 };
 
 struct window_cache {

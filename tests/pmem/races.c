@@ -148,7 +148,8 @@ static void interrupt_a_copy(void (*with)(void))
     fd = create_sized("file.dat", BIG);
     source = mmap(NULL, BIG, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(pwrite(fd, source, BIG, 0) == BIG);
-    CHECK(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault, .sa_flags = (int)SA_RESETHAND},
+    CHECK(sigaction(SIGSEGV,
+                    &(struct sigaction){.sa_handler = on_fault, .sa_flags = (int)SA_RESETHAND},
                     NULL) == 0);
     CHECK(mprotect(source + BIG / 2, PAGE, PROT_NONE) == 0);
     CHECK(pwrite(fd, source, BIG, 0) == BIG);
