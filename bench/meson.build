@@ -1,3 +1,4 @@
 # One line for each benchmark program.
 executable('overhead', 'overhead.c')
 executable('timing', 'timing.c')
+executable('pmem', 'pmem.c', dependencies: dependency('libpmem'))

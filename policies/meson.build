@@ -14,4 +14,11 @@ policy_sources = files(
   'delay.c',
   'fail.c',
   'timing.c',
+  'pmem/copiers.c',
+  'pmem/libpmem.c',
+  'pmem/medium.c',
+  'pmem/pmem.c',
+  'pmem/sync.c',
+  'pmem/windows.c',
+  'pmem/write.c',
 )

@@ -16,6 +16,7 @@
     X(prealloc) \
     X(delay) \
     X(fail) \
+    X(pmem) \
     /* end of the list */
 // clang-format on
 

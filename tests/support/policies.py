@@ -26,4 +26,6 @@ POLICIES = [
     Policy("fdatasync"),
     Policy("buffered+noatime+prealloc:size=64K+writebehind+pace:rate=100G+chunked"),
     Policy("fail:p=0,calls=fsync|write|read+delay:time=1us,rate=100G"),
+    Policy("pmem"),
+    Policy("pmem", durable=False, env={"PMEM_IS_PMEM_FORCE": "1"}),
 ]
