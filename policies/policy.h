@@ -22,13 +22,25 @@
 
 /* ---- Files ---- */
 
-enum file_kind { FILE_NONE, FILE_REGULAR, FILE_DIRECTORY, FILE_BLOCK_DEVICE };
-enum file_class { CLASS_WAL, CLASS_DATA, CLASS_TEMP, CLASS_DIR, CLASS_OTHER, CLASS_COUNT };
+enum file_kind {
+    FILE_NONE,
+    FILE_REGULAR,
+    FILE_DIRECTORY,
+    FILE_BLOCK_DEVICE
+};
+enum file_class {
+    CLASS_WAL,
+    CLASS_DATA,
+    CLASS_TEMP,
+    CLASS_DIR,
+    CLASS_OTHER,
+    CLASS_COUNT
+};
 
 /* One open file, as this process knows it. */
 struct file {
-    int fd;           /* -1 for a call by path, for sync(), and for a mapping whose file is closed */
-    int flags;        /* the open flags that the program asked for */
+    int fd;    /* -1 for a call by path, for sync(), and for a mapping whose file is closed */
+    int flags; /* the open flags that the program asked for */
     int kernel_flags; /* the flags that the kernel has */
     uint8_t kind;     /* enum file_kind; FILE_NONE for sync() and syncfs() */
     uint8_t class;    /* enum file_class */
@@ -41,7 +53,9 @@ struct file {
 
 /* ---- Operations ---- */
 
-enum { AT_FILE_POSITION = -1 };
+enum {
+    AT_FILE_POSITION = -1
+};
 
 /*
  * One call, whatever its libc spelling. To make another call, a policy hands next() a changed copy.
@@ -78,15 +92,18 @@ enum notice {
     NOTICE_REUSED,     /* the inode number now names a new file: its state is the old file's */
     NOTICE_CLOSING,    /* a descriptor is about to close; an error returned here fails close() */
     NOTICE_EXPOSED,    /* stdio, POSIX AIO, sendfile or the like is about to use the file */
-    NOTICE_INSPECTING, /* SEEK_DATA, SEEK_HOLE, a reflink or a change of its times comes next */
-    NOTICE_RENAMING,   /* it is about to be renamed or linked; fd is -1 */
-    NOTICE_UNLINKED,   /* its last name is gone, but it may still be open somewhere; fd is -1 */
-    NOTICE_LOCKING,    /* flock() or an OFD lock comes next, which a mapping would keep alive */
-    NOTICE_UNLOCKING,  /* a lock of any kind on it is about to be released or downgraded */
-    NOTICE_ASYNC_IO,   /* io_uring or kernel AIO is being set up; file is NULL */
-    NOTICE_FORKED,     /* this is the child of a fork; file is NULL */
-    NOTICE_LEAVING,    /* the process is about to exit, exec or enter a sandbox; file is NULL */
-    NOTICE_SPAWNING,   /* another program is about to be started; file is NULL */
+    NOTICE_INSPECTING, /* SEEK_DATA, SEEK_HOLE, a reflink, chmod, utimes or the like is next */
+    NOTICE_RENAMING, /* it is about to gain, change or lose a name, though not its last; fd is -1 */
+    NOTICE_UNLINKED, /* its last name is gone, but it may still be open somewhere; fd is -1 */
+    NOTICE_LOCKING,  /* flock() or an OFD lock comes next, which a mapping would keep alive */
+    NOTICE_UNLOCKING, /* a lock of any kind on it is about to be released or downgraded */
+    NOTICE_ASYNC_IO,  /* io_uring or kernel AIO is being set up; file is NULL */
+    NOTICE_CONFINING, /* a sandbox is next, in which new files have no inode; file is NULL */
+    NOTICE_LIMITING,  /* RLIMIT_FSIZE is about to become finite; file is NULL */
+    NOTICE_LIMITED,   /* RLIMIT_FSIZE has changed; file is NULL */
+    NOTICE_FORKED,    /* this is the child of a fork; file is NULL */
+    NOTICE_LEAVING,   /* the process is about to exit, exec or enter a sandbox; file is NULL */
+    NOTICE_SPAWNING,  /* another program is about to be started; file is NULL */
 };
 
 /* ---- Options ---- */
@@ -101,7 +118,12 @@ enum option_type {
     OPTION_ERRNO,
 };
 
-enum { PROBABILITY_ONE = 1000000000, MAX_OPTIONS = 8, MAX_REASONS = 16, MAX_COUNTERS = 24 };
+enum {
+    PROBABILITY_ONE = 1000000000,
+    MAX_OPTIONS = 8,
+    MAX_REASONS = 16,
+    MAX_COUNTERS = 24
+};
 
 struct policy_option {
     const char *name;
@@ -172,11 +194,12 @@ struct policy {
 
     /*
      * The flags to open a regular file with. It may add O_NOATIME, drop O_DIRECT, or turn O_WRONLY
-     * into O_RDWR, and must have no other effect. The program goes on seeing the flags that it asked
-     * for, and gets those if the kernel refuses these.
+     * into O_RDWR, and must have no other effect. The program goes on seeing the flags that it
+     * asked for, and gets those if the kernel refuses these.
      */
     int (*open_flags)(const struct step *step, int flags);
 
+    /* One whose calls are in neither set above only watches, and sees them whatever `calls=` is. */
     policy_callback *read, *write, *sync, *map, *resize;
 
     /* Returns 0 or -errno. Without a file, it goes to one step of the policy, no bystander. */

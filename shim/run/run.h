@@ -1,7 +1,8 @@
 /*
  * A run is the first process that loads the library and all its descendants. What they share lives
  * in one System V segment: that needs no /dev/shm, cannot raise SIGBUS, and takes no descriptor.
- * The segment is large but sparse. Reading a page allocates it, so follow the counts and references.
+ * The segment is large but sparse. Reading a page allocates it, so follow the counts and
+ * references.
  */
 #pragma once
 
@@ -28,10 +29,21 @@ enum {
 typedef _Atomic uint32_t arena_ref;
 
 /* A call that went straight to the kernel is counted once, as SIDE_BOTH. */
-enum side { SIDE_ASKED, SIDE_ISSUED, SIDE_BOTH, SIDE_COUNT };
+enum side {
+    SIDE_ASKED,
+    SIDE_ISSUED,
+    SIDE_BOTH,
+    SIDE_COUNT
+};
 
-/* Log-linear: 32 buckets to each power of two, so a bucket's middle is within 1.6% of its values. */
-enum { GROUP_BITS = 5, GROUP_SIZE = 1 << GROUP_BITS, GROUPS = 38, BUCKETS = GROUPS * GROUP_SIZE };
+/* Log-linear: 32 buckets to each power of two, so a bucket's middle is within 1.6% of its values.
+ */
+enum {
+    GROUP_BITS = 5,
+    GROUP_SIZE = 1 << GROUP_BITS,
+    GROUPS = 38,
+    BUCKETS = GROUPS * GROUP_SIZE
+};
 
 static inline unsigned bucket_of(uint64_t ns)
 {
@@ -124,20 +136,22 @@ struct run {
     uint64_t size;
     int id;
     pid_t first_pid;
-    bool counting;   /* statistics are kept */
-    bool owns_files; /* a policy has POLICY_OWNS_FILES */
-    uint64_t started_ns;   /* CLOCK_MONOTONIC */
-    uint64_t ns_per_tick;  /* 32.32 fixed point; 0 when the time stamp counter is not used */
+    uint64_t pid_namespace;      /* in which the members' ids hold; 0 if unknown */
+    bool counting;               /* statistics are kept */
+    bool owns_files;             /* a policy has POLICY_OWNS_FILES */
+    uint64_t started_ns;         /* CLOCK_MONOTONIC */
+    uint64_t ns_per_tick;        /* 32.32 fixed point; 0 when the time stamp counter is not used */
     _Atomic uint32_t name_epoch; /* moves at each rename; read by every call */
 
     _Alignas(ARENA_UNIT) _Atomic uint64_t processes;
+    _Atomic uint64_t arrivals;     /* moves whenever a member is entered */
     _Atomic uint64_t last_seen_ns; /* CLOCK_MONOTONIC at the latest start or end of a process */
     _Atomic uint64_t finisher;     /* the member that is writing the dump */
     _Atomic uint32_t member_count, next_shard, arena_used;
     _Atomic uint32_t file_row_count; /* may run past the table; row i is files[CLASS_COUNT + i] */
     _Atomic bool touched_files;
-    _Atomic bool spilled; /* `last_resort` is in use */
-    _Atomic uint32_t guest_uid; /* the user that the segment was handed to, plus 1 */
+    _Atomic bool spilled;                  /* `last_resort` is in use */
+    _Atomic uint32_t guest_uid;            /* the user that the segment was handed to, plus 1 */
     _Atomic uint64_t devices[MAX_DEVICES]; /* st_dev of the files written or synced; 0 ends it */
     struct incident_record incidents[INCIDENT_COUNT];
 
@@ -159,7 +173,8 @@ struct run {
     struct role_row roles[MAX_ROLES + 1]; /* the last takes the roles that found no room */
     struct timed_cell last_resort[CLASS_COUNT][CALL_COUNT][SIDE_COUNT];
 
-    /* Every call but sync and syncfs is in one of these too. Row c < CLASS_COUNT is class c's spill. */
+    /* Every call but sync and syncfs is in one of these too. Row c < CLASS_COUNT is class c's
+     * spill. */
     struct file_row files[CLASS_COUNT + MAX_FILE_ROWS];
     _Atomic uint64_t file_index[MAX_FILE_ROWS * 2];
     _Atomic uint64_t matches[1 << 19]; /* the set of (rule, path) pairs behind `files` in tallies */
@@ -177,8 +192,8 @@ static inline void *arena_at(struct run *run, uint32_t ref)
 
 /* ---- Segments, for the library and the tool (segment.c) ---- */
 
-/* Returns 0 or -errno. The segment is for its creator alone. */
-int run_create(const struct ruleset *rules, struct run **run);
+/* These return 0 or -errno. A new segment is for its creator's user alone, and has one member. */
+int run_create(struct ruleset *rules, bool has_output, struct run **run);
 int run_attach(int id, struct run **run);
 void run_detach(struct run *run);
 
@@ -187,6 +202,9 @@ struct run *run_next(int *cursor);
 
 /* Points the `tallies` and `shared` of the rules, parsed from run->policy, into the segment. */
 void run_bind(struct run *run, struct ruleset *rules);
+
+/* run_bind(), and gives the inode table and its entries' size; NULL if no policy needs one. */
+void *run_inodes(struct run *run, struct ruleset *rules, size_t *stride);
 
 /* The user that owns the segment, and so may have written anything in it. */
 uid_t run_owner(const struct run *run);
@@ -203,7 +221,7 @@ unsigned run_live_members(struct run *run);
 
 /*
  * If no member is alive and nobody else is doing it: flushes the trace, writes the dump and removes
- * the segment, which stays attached. Either path may be empty. Returns 1 when it did, 0 when the run
- * goes on, and -errno when the dump could not be written; the segment is then kept.
+ * the segment, which stays attached. Either path may be empty. Returns 1 when it did, 0 when the
+ * run goes on, and -errno when the dump could not be written; the segment is then kept.
  */
 int run_finish(struct run *run, const char *dump_path, const char *trace_path, int stderr_fd);

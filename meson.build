@@ -1,0 +1,65 @@
+project(
+  'syncshim',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSYNCSHIM_VERSION="@0@"'.format(meson.project_version()),
+  '-Wconversion',
+  language: 'c',
+)
+
+cc = meson.get_compiler('c')
+root_include = include_directories('.')
+# Parts of libc itself since glibc 2.34, and in musl.
+libc_deps = [dependency('dl'), dependency('threads')]
+
+subdir('policies')
+subdir('shim')
+
+# Everything but the wrappers, so that the tool and the unit tests can link it too.
+core_sources = shim_sources + policy_sources
+core = static_library(
+  'core',
+  core_sources,
+  include_directories: root_include,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+core_dep = declare_dependency(
+  link_with: core,
+  include_directories: root_include,
+  dependencies: libc_deps,
+)
+
+# Bound at load, because lazy binding needs kilobytes of whatever stack the first call is on.
+library = shared_library(
+  'syncshim',
+  wrapper_sources,
+  dependencies: core_dep,
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
+  install: true,
+)
+
+if get_option('tool')
+  subdir('cli')
+  tool = executable(
+    'syncshim',
+    tool_sources,
+    c_args: tool_args,
+    dependencies: [core_dep] + tool_deps,
+    install: true,
+  )
+  subdir('docs')
+endif
+
+if get_option('tests')
+  subdir('tests')
+  subdir('bench')
+endif

@@ -1,0 +1,142 @@
+/* New processes, and the end of this one. */
+#include <sched.h>
+
+#include "shim/run/members.h"
+#include "wrapper.h"
+
+static THREAD_LOCAL struct reservation reservation;
+
+void fork_prepare(void)
+{
+    bool shared = shim_active() && shim.run && !shim.confined;
+    reservation = shared ? member_reserve(shim.run, shim.pid) : (struct reservation){0};
+}
+
+void fork_in_child(void)
+{
+    if (!shim_active())
+        return;
+    this_thread.shard = 0;
+    this_thread.maybe_vforked = false;
+    shim.pid = shim.confined ? -1 : (pid_t)sys(SYS_getpid);
+    if (shim.run && !shim.confined) {
+        member_fill(reservation, shim.pid);
+        member_join(shim.run, shim.pid);
+    }
+    notify_all(NOTICE_FORKED);
+}
+
+void fork_done(pid_t result)
+{
+    if (result == 0)
+        fork_in_child();
+    else
+        member_fill(reservation, result);
+}
+
+/* libc runs the two handlers above, also when it forks by itself, as in daemon(). */
+WRAPPER(pid_t, fork, (void))
+{
+    shim_ready();
+    pid_t child = REAL(fork)();
+    if (child != 0)
+        fork_done(child);
+    return child;
+}
+SPELLING(__fork, fork);
+
+WRAPPER(pid_t, _Fork, (void))
+{
+    fork_prepare();
+    pid_t child = REAL(_Fork)();
+    fork_done(child);
+    return child;
+}
+
+/* ---- Children that share our memory ---- */
+
+static void before_sharing_memory(void)
+{
+    if (!shim_ready())
+        return;
+    notify_all(NOTICE_SPAWNING);
+    this_thread.maybe_vforked = true;
+}
+
+void *vfork_prepare(void);
+
+__attribute__((used)) void *vfork_prepare(void)
+{
+    void *function = REAL(vfork);
+    before_sharing_memory();
+    return function;
+}
+
+/* The child of vfork would wreck the frame of a wrapper in C, so this one jumps and leaves none. */
+__asm__(".pushsection .text\n"
+        ".globl vfork\n"
+        ".type vfork, %function\n"
+        ".p2align 4\n"
+        "vfork:\n"
+#if defined(__x86_64__)
+        "endbr64\n"
+        "push %rax\n"
+        "call vfork_prepare\n"
+        "pop %rcx\n"
+        "jmp *%rax\n"
+#else
+        "hint 34\n" /* bti c */
+        "stp x29, x30, [sp, #-16]!\n"
+        "bl vfork_prepare\n"
+        "ldp x29, x30, [sp], #16\n"
+        "mov x16, x0\n"
+        "br x16\n"
+#endif
+        ".size vfork, . - vfork\n"
+        ".popsection\n");
+
+struct clone_start {
+    int (*function)(void *);
+    void *argument;
+};
+
+/* In a copy of our memory, and so of `start`. libc ends the child with no call that we see. */
+static int run_clone(void *start)
+{
+    const struct clone_start *child = start;
+    fork_in_child();
+    int status = child->function(child->argument);
+    leave_process();
+    return status;
+}
+
+WRAPPER(int, clone, (int (*function)(void *), void *stack, int flags, void *argument, ...))
+{
+    va_list rest;
+    va_start(rest, argument);
+    void *parent_id = va_arg(rest, void *);
+    void *storage = va_arg(rest, void *);
+    void *child_id = va_arg(rest, void *);
+    va_end(rest);
+
+    if (!function || (flags & (CLONE_VM | CLONE_SETTLS))) {
+        if ((flags & CLONE_VM) && !(flags & (CLONE_FILES | CLONE_THREAD)))
+            before_sharing_memory();
+        return REAL(clone)(function, stack, flags, argument, parent_id, storage, child_id);
+    }
+    struct clone_start start = {function, argument};
+    fork_prepare();
+    int child = REAL(clone)(run_clone, stack, flags, &start, parent_id, storage, child_id);
+    fork_done(child);
+    return child;
+}
+
+/* ---- Exits that run no handlers, such as dash's ---- */
+
+WRAPPER(void, _exit, (int status))
+{
+    leave_process();
+    REAL(_exit)(status);
+    __builtin_unreachable();
+}
+SPELLING(_Exit, _exit);

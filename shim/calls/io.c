@@ -1,0 +1,141 @@
+/* Reads and writes. */
+#include "wrapper.h"
+
+static inline ssize_t transfer_vector(enum call call, const struct file *file,
+                                      const struct iovec *iov, int count, off_t offset, int flags)
+{
+    struct op op = {call, file, iov, count, flags, .offset = offset};
+    return to_libc(submit_transfer(&op));
+}
+
+static inline ssize_t transfer(enum call call, const struct file *file, const void *buffer,
+                               size_t size, off_t offset)
+{
+    static const char sqlite_header[] = "SQLite format 3";
+    struct op op = {call,          file, &(struct iovec){(void *)buffer, size}, 1, .offset = offset,
+                    .length = size};
+    ssize_t result = submit_transfer(&op);
+    if (unlikely(offset <= 0) && file->class == CLASS_OTHER && shim.needs_paths &&
+        result >= (ssize_t)sizeof sqlite_header &&
+        memcmp(buffer, sqlite_header, sizeof sqlite_header) == 0)
+        descriptor_holds_database(file->fd);
+    return to_libc(result);
+}
+
+/* Only preadv2 and pwritev2 take -1 for the file position; the others must go on refusing it. */
+static off_t explicit_offset(off_t offset)
+{
+    return offset == AT_FILE_POSITION ? offset - 1 : offset;
+}
+
+/* ---- Writes ---- */
+
+WRAPPER(ssize_t, write, (int fd, const void *buffer, size_t size))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(write)(fd, buffer, size);
+    return transfer(CALL_WRITE, &file, buffer, size, AT_FILE_POSITION);
+}
+SPELLING(__write, write);
+
+WRAPPER(ssize_t, pwrite, (int fd, const void *buffer, size_t size, off_t offset))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(pwrite)(fd, buffer, size, offset);
+    return transfer(CALL_PWRITE, &file, buffer, size, explicit_offset(offset));
+}
+SPELLING(pwrite64, pwrite);
+SPELLING(__pwrite64, pwrite);
+
+WRAPPER(ssize_t, writev, (int fd, const struct iovec *iov, int count))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(writev)(fd, iov, count);
+    return transfer_vector(CALL_WRITEV, &file, iov, count, AT_FILE_POSITION, 0);
+}
+
+WRAPPER(ssize_t, pwritev, (int fd, const struct iovec *iov, int count, off_t offset))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(pwritev)(fd, iov, count, offset);
+    return transfer_vector(CALL_PWRITEV, &file, iov, count, explicit_offset(offset), 0);
+}
+SPELLING(pwritev64, pwritev);
+
+WRAPPER(ssize_t, pwritev2, (int fd, const struct iovec *iov, int count, off_t offset, int flags))
+{
+    struct file file;
+    if (governed(fd, &file))
+        return transfer_vector(CALL_PWRITEV, &file, iov, count, offset, flags);
+    if (!REAL(pwritev2))
+        return to_libc(sys(SYS_pwritev2, fd, iov, count, offset, 0, flags));
+    return real.pwritev2(fd, iov, count, offset, flags);
+}
+SPELLING(pwritev64v2, pwritev2);
+
+/* ---- Reads ---- */
+
+WRAPPER(ssize_t, read, (int fd, void *buffer, size_t size))
+{
+    struct file file;
+    if (!already_governed(fd, &file))
+        return REAL(read)(fd, buffer, size);
+    return transfer(CALL_READ, &file, buffer, size, AT_FILE_POSITION);
+}
+SPELLING(__read, read);
+
+WRAPPER(ssize_t, pread, (int fd, void *buffer, size_t size, off_t offset))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(pread)(fd, buffer, size, offset);
+    return transfer(CALL_PREAD, &file, buffer, size, explicit_offset(offset));
+}
+SPELLING(pread64, pread);
+SPELLING(__pread64, pread);
+
+WRAPPER(ssize_t, readv, (int fd, const struct iovec *iov, int count))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(readv)(fd, iov, count);
+    return transfer_vector(CALL_READV, &file, iov, count, AT_FILE_POSITION, 0);
+}
+
+WRAPPER(ssize_t, preadv, (int fd, const struct iovec *iov, int count, off_t offset))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(preadv)(fd, iov, count, offset);
+    return transfer_vector(CALL_PREADV, &file, iov, count, explicit_offset(offset), 0);
+}
+SPELLING(preadv64, preadv);
+
+WRAPPER(ssize_t, preadv2, (int fd, const struct iovec *iov, int count, off_t offset, int flags))
+{
+    struct file file;
+    if (governed(fd, &file))
+        return transfer_vector(CALL_PREADV, &file, iov, count, offset, flags);
+    if (!REAL(preadv2))
+        return to_libc(sys(SYS_preadv2, fd, iov, count, offset, 0, flags));
+    return real.preadv2(fd, iov, count, offset, flags);
+}
+SPELLING(preadv64v2, preadv2);
+
+/* _FORTIFY_SOURCE's spellings, in which libc ends the program if the buffer is too small. */
+
+WRAPPER(ssize_t, __read_chk, (int fd, void *buffer, size_t size, size_t room))
+{
+    return size > room ? REAL(__read_chk)(fd, buffer, size, room) : wrap_read(fd, buffer, size);
+}
+
+WRAPPER(ssize_t, __pread_chk, (int fd, void *buffer, size_t size, off_t offset, size_t room))
+{
+    return size > room ? REAL(__pread_chk)(fd, buffer, size, offset, room)
+                       : wrap_pread(fd, buffer, size, offset);
+}
+SPELLING(__pread64_chk, __pread_chk);

@@ -1,0 +1,112 @@
+/* Allocators call these while dlsym runs, so until libc's are known we go to the kernel ourselves.
+ */
+#include "shim/files/mappings.h"
+#include "shim/run/record.h"
+#include "wrapper.h"
+
+static void forget_range(const void *address, size_t length)
+{
+    uintptr_t end = shim_active() ? page_range_end(address, length) : 0;
+    if (end)
+        mappings_forget((uintptr_t)address, end);
+}
+
+static void remember(void *address, size_t length, off_t offset, const struct file *file)
+{
+    mappings_add(
+        &(struct mapping){(uintptr_t)address, page_range_end(address, length), offset, *file});
+}
+
+static ssize_t refuse_mapping(const struct op *op)
+{
+    (void)op;
+    return -EACCES;
+}
+
+static long map_file(struct op *op)
+{
+    if (!file_hides_read_access(op->file))
+        return submit(op);
+    op->perform = refuse_mapping;
+    return submit_unchanged(op);
+}
+
+WRAPPER(void *, mmap,
+        (void *address, size_t length, int protection, int flags, int fd, off_t offset))
+{
+    struct file file;
+    bool tracked = !(flags & MAP_ANONYMOUS) && governed(fd, &file);
+    bool was_inside = inside_wrapper;
+    inside_wrapper = true;
+    long result;
+    if (tracked)
+        result = to_libc(
+            map_file(&(struct op){CALL_MMAP, &file, .flags = flags, .protection = protection,
+                                  .offset = offset, .length = length, .address = address}));
+    else if (real.mmap)
+        result = (long)real.mmap(address, length, protection, flags, fd, offset);
+    else
+        result = to_libc(sys(SYS_mmap, address, length, protection, flags, fd, offset));
+    inside_wrapper = was_inside;
+
+    void *mapped = (void *)result;
+    if (mapped == MAP_FAILED)
+        return mapped;
+    if ((flags & MAP_FIXED) || tracked)
+        forget_range(mapped, length);
+    if (tracked && (flags & MAP_SHARED)) {
+        remember(mapped, length, offset, &file);
+        if ((protection & PROT_WRITE) && (file.class == CLASS_WAL || file.class == CLASS_DATA))
+            note(INCIDENT_WRITABLE_MAP, record_path(&file));
+    }
+    return mapped;
+}
+SPELLING(mmap64, mmap);
+
+WRAPPER(int, mprotect, (void *address, size_t length, int protection))
+{
+    bool matters = (protection & PROT_WRITE) && shim_active() && shim.owns_files;
+    uintptr_t end = matters ? page_range_end(address, length) : 0;
+    struct mapping mapping;
+    for (uintptr_t at = (uintptr_t)address; at < end && mappings_find(at, end, &mapping);) {
+        mapping.file.fd = -1; /* the number may be another file's by now */
+        notify(NOTICE_EXPOSED, &mapping.file);
+        at = mapping.end;
+    }
+    return real.mprotect ? real.mprotect(address, length, protection)
+                         : (int)to_libc(sys(SYS_mprotect, address, length, protection));
+}
+
+WRAPPER(int, munmap, (void *address, size_t length))
+{
+    forget_range(address, length); /* first: afterwards, another thread may map there */
+    return real.munmap ? real.munmap(address, length)
+                       : (int)to_libc(sys(SYS_munmap, address, length));
+}
+
+WRAPPER(void *, mremap, (void *old, size_t old_length, size_t length, int flags, ...))
+{
+    enum {
+        KEEPS_OLD = 4
+    }; /* MREMAP_DONTUNMAP */
+    void *wanted = flags & (MREMAP_FIXED | KEEPS_OLD) ? (void *)OPTIONAL_ARGUMENT(flags) : NULL;
+    struct mapping mapping;
+    bool tracked = shim_active() && mappings_find((uintptr_t)old, (uintptr_t)old + 1, &mapping);
+    bool unmaps = tracked && !(flags & KEEPS_OLD) && page_range_end(old, old_length);
+    if (unmaps)
+        forget_range(old, old_length);
+
+    void *moved = real.mremap
+                      ? real.mremap(old, old_length, length, flags, wanted)
+                      : (void *)to_libc(sys(SYS_mremap, old, old_length, length, flags, wanted));
+    if (moved == MAP_FAILED) {
+        if (unmaps)
+            remember(old, old_length, mapping.offset, &mapping.file);
+        return moved;
+    }
+    if (tracked || (flags & MREMAP_FIXED))
+        forget_range(moved, length);
+    if (tracked)
+        remember(moved, length, mapping.offset, &mapping.file);
+    return moved;
+}

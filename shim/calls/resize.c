@@ -1,0 +1,93 @@
+#include "shim/files/inodes.h"
+#include "wrapper.h"
+
+static long resize(struct op *op)
+{
+    bool valid =
+        op->offset >= 0 && (off_t)op->length >= 0 && (op->file->flags & O_ACCMODE) != O_RDONLY;
+    return valid ? submit(op) : submit_unchanged(op);
+}
+
+WRAPPER(int, ftruncate, (int fd, off_t length))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(ftruncate)(fd, length);
+    return (int)to_libc(resize(&(struct op){CALL_FTRUNCATE, &file, .length = (size_t)length}));
+}
+SPELLING(ftruncate64, ftruncate);
+
+static ssize_t perform_truncate(const struct op *op)
+{
+    return from_libc(real.truncate(op->arguments, (off_t)op->length));
+}
+
+WRAPPER(int, truncate, (const char *path, off_t length))
+{
+    struct file file;
+    unsigned links;
+    if (!shim_ready() || !inodes_tracked() ||
+        !describe_path(AT_FDCWD, path, O_WRONLY, &file, &links))
+        return REAL(truncate)(path, length);
+    return (int)to_libc(resize(&(struct op){CALL_FTRUNCATE, &file, .length = (size_t)length,
+                                            .perform = perform_truncate, .arguments = path}));
+}
+SPELLING(truncate64, truncate);
+
+WRAPPER(int, fallocate, (int fd, int mode, off_t offset, off_t length))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(fallocate)(fd, mode, offset, length);
+    return (int)to_libc(resize(&(struct op){CALL_FALLOCATE, &file, .flags = mode, .offset = offset,
+                                            .length = (size_t)length}));
+}
+SPELLING(fallocate64, fallocate);
+
+/* libc's own, since it falls back on writing zeros where the file system cannot allocate. */
+static ssize_t perform_posix_fallocate(const struct op *op)
+{
+    return -real.posix_fallocate(op->file->fd, op->offset, (off_t)op->length);
+}
+
+WRAPPER(int, posix_fallocate, (int fd, off_t offset, off_t length))
+{
+    struct file file;
+    if (!governed(fd, &file))
+        return REAL(posix_fallocate)(fd, offset, length);
+    return (int)-resize(&(struct op){CALL_FALLOCATE, &file, .offset = offset,
+                                     .length = (size_t)length, .perform = perform_posix_fallocate});
+}
+SPELLING(posix_fallocate64, posix_fallocate);
+
+/* ---- The limit on file sizes, which the kernel applies only to writes that reach it ---- */
+
+static bool announce_limit(int resource, const struct rlimit *limit)
+{
+    if (resource != RLIMIT_FSIZE || !limit || !shim_active() || borrowing_memory())
+        return false;
+    if (limit->rlim_cur != RLIM_INFINITY)
+        notify_all(NOTICE_LIMITING);
+    return true;
+}
+
+static int limited(bool announced, int result)
+{
+    if (announced)
+        notify_all(NOTICE_LIMITED);
+    return result;
+}
+
+WRAPPER(int, setrlimit, (int resource, const struct rlimit *limit))
+{
+    bool announced = announce_limit(resource, limit);
+    return limited(announced, REAL(setrlimit)(resource, limit));
+}
+SPELLING(setrlimit64, setrlimit);
+
+WRAPPER(int, prlimit, (pid_t pid, int resource, const struct rlimit *limit, struct rlimit *old))
+{
+    bool announced = announce_limit(resource, limit);
+    return limited(announced, REAL(prlimit)(pid, resource, limit, old));
+}
+SPELLING(prlimit64, prlimit);

@@ -1,0 +1,111 @@
+/*
+ * A wrapper turns one libc spelling into an operation. These macros are the export list. The C name
+ * differs from the symbol, so that no libc header can redirect it or promise that a path is not
+ * NULL.
+ */
+#pragma once
+
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "shim/clock.h"
+#include "shim/files/descriptors.h"
+#include "shim/life/life.h"
+#include "shim/real.h"
+#include "shim/submit.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define DECLARE_WRAPPER(type, name, parameters) EXPORTED type wrap_##name parameters __asm__(#name)
+
+#define WRAPPER(type, name, parameters)                                                            \
+    DECLARE_WRAPPER(type, name, parameters);                                                       \
+    type wrap_##name parameters
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* Another symbol for the same wrapper. */
+#define SPELLING(name, wrapper)                                                                    \
+    extern EXPORTED __typeof__(wrap_##wrapper) wrap_##name __asm__(#name)                          \
+        __attribute__((alias(#wrapper)))
+
+/* The argument after `last`, for functions such as fcntl that take at most one, of any type. */
+#define OPTIONAL_ARGUMENT(last)                                                                    \
+    __extension__({                                                                                \
+        va_list rest;                                                                              \
+        va_start(rest, last);                                                                      \
+        long optional = va_arg(rest, long);                                                        \
+        va_end(rest);                                                                              \
+        optional;                                                                                  \
+    })
+
+static inline bool governed(int fd, struct file *file)
+{
+    return shim_ready() && descriptor_find(fd, file);
+}
+
+/* For calls that allocators make as they start, and that so must not start us. */
+static inline bool already_governed(int fd, struct file *file)
+{
+    return shim_active() && descriptor_find(fd, file);
+}
+
+/* For calls that matter only to a policy that owns files. */
+static inline void notify_owners(enum notice notice, int fd)
+{
+    struct file file;
+    if (shim_active() && shim.owns_files && descriptor_find(fd, &file))
+        notify(notice, &file);
+}
+
+static inline uint64_t time_since(uint64_t started)
+{
+    return shim.counting ? clock_elapsed_ns(started) : 0;
+}
+
+/* ---- open.c ---- */
+
+struct opening {
+    int directory;
+    const char *path;
+    int flags;
+    mode_t mode;
+    bool fixed_flags; /* `open` cannot take others */
+    bool only_once;   /* it cannot be tried again */
+    void *details;
+    int (*open)(const struct opening *opening, int flags); /* a descriptor, or -1 and errno */
+};
+
+int open_file(const struct opening *opening);
+
+/* ---- close.c ---- */
+
+struct closing {
+    int fd, error;
+    bool tracked;
+    uint64_t started;
+    struct file file;
+};
+
+struct closing close_begin(int fd);
+
+/* Gives the result for the program, which is a failure if deferred writes failed. */
+int close_end(const struct closing *closing, int result);
+
+/* fileno(), but it leaves errno alone. */
+int stream_descriptor(FILE *stream);
+
+/* ---- control.c ---- */
+
+/* Closing any descriptor of such a file releases locks. May be true of other files too. */
+bool may_be_locked(const struct file *file);
+
+/* ---- syscall.c ---- */
+
+/* Set while we call a function that another library may implement with syscall(). */
+extern THREAD_LOCAL bool inside_wrapper;
+
+/* ---- identity.c ---- */
+
+/* Installs a seccomp filter, or with NULL strict mode, by the system call with these arguments. */
+long install_filter(const void *filter, long number, const long arguments[5]);

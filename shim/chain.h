@@ -1,0 +1,36 @@
+/* The chains of steps that operations and notices travel down. */
+#pragma once
+
+#include "state.h"
+
+/* What became of one call of the program, through all the copies that steps made of it. */
+struct outcome {
+    bool rewritten;
+    size_t synced_bytes; /* written by the kernel with O_DSYNC or the like in force */
+};
+
+/* Builds each rule's chain. Comes after run_bind(). False if there is no memory. */
+bool chain_link(struct ruleset *rules);
+
+ssize_t chain_run(const struct step *step, struct op *op);
+
+/* The end of every chain: makes the call, and counts it under `issued` (kernel.c). */
+ssize_t kernel_issue(struct op *op);
+
+/* Makes the call and counts nothing. */
+ssize_t kernel_call(const struct op *op);
+
+/* The rule that governs the file for this thread. */
+static inline const struct rule *rule_of(const struct file *file)
+{
+    if (unlikely(file->role_rules)) {
+        uint64_t matching = file->role_rules & thread_with_role()->role_rules;
+        if (matching)
+            return &shim.rules.rules[shim.rules.role_rules[__builtin_ctzll(matching)]];
+    }
+    return &shim.rules.rules[file->rule];
+}
+
+/* Both leave errno alone. notify() returns the first error that a step gave. */
+int notify(enum notice notice, const struct file *file);
+void notify_all(enum notice notice);

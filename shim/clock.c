@@ -1,0 +1,89 @@
+#include "clock.h"
+
+#include <dlfcn.h>
+
+#include "files/paths.h"
+
+enum {
+    NS_PER_SECOND = 1000000000
+};
+
+static int (*libc_clock_gettime)(clockid_t, struct timespec *);
+
+static uint64_t to_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+    sys(SYS_clock_gettime, clock, &now);
+    return to_ns(now);
+}
+
+void clock_find_fallback(void)
+{
+    void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    if (libc)
+        libc_clock_gettime = dlsym(libc, "clock_gettime");
+    else
+        (void)dlerror();
+}
+
+uint64_t clock_fallback_ns(void)
+{
+    struct timespec now;
+    if (libc_clock_gettime && libc_clock_gettime(CLOCK_MONOTONIC, &now) == 0)
+        return to_ns(now);
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+struct clock_sample clock_sample(void)
+{
+    /* The narrowest of a few brackets, since an interrupt can land in any one of them. */
+    struct clock_sample best = {0};
+    uint64_t narrowest = UINT64_MAX;
+    for (int attempt = 0; attempt < 5; attempt++) {
+        uint64_t before = counter_ticks();
+        uint64_t ns = clock_ns(CLOCK_MONOTONIC);
+        uint64_t width = counter_ticks() - before;
+        if (width < narrowest) {
+            narrowest = width;
+            best = (struct clock_sample){before + width / 2, ns};
+        }
+    }
+    return best;
+}
+
+#if defined(__x86_64__)
+uint64_t clock_calibrate(struct clock_sample since)
+{
+    /* The kernel takes the counter off this list when it finds it unsteady. */
+    char sources[128];
+    if (!read_small_file("/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                         sources, sizeof sources) ||
+        (strncmp(sources, "tsc ", 4) != 0 && !strstr(sources, " tsc ")))
+        return 0;
+
+    /* Samples are good to some 50 ns, so this long gives the rate within 0.1%. */
+    enum {
+        SHORTEST_NS = 60000
+    };
+    struct clock_sample now;
+    do
+        now = clock_sample();
+    while (now.ns - since.ns < SHORTEST_NS);
+    if (now.ticks <= since.ticks)
+        return 0;
+    return (uint64_t)(((unsigned __int128)(now.ns - since.ns) << 32) / (now.ticks - since.ticks));
+}
+#else
+uint64_t clock_calibrate(struct clock_sample since)
+{
+    (void)since;
+    uint64_t hertz;
+    __asm__("mrs %0, cntfrq_el0" : "=r"(hertz));
+    return hertz ? ((uint64_t)NS_PER_SECOND << 32) / hertz : 0;
+}
+#endif

@@ -1,0 +1,87 @@
+#include "disguise.h"
+
+#include "shim/submit.h"
+
+enum {
+    FIRST_MARK = 32,
+    LAST_MARK = 63
+};
+
+/* Bit i of a mark says that these bits of the flags differ. */
+static const int differences[] = {O_DSYNC, O_SYNC & ~O_DSYNC, O_DIRECT, O_NOATIME,
+                                  O_WRONLY ^ O_RDWR};
+
+static int through_chain(const struct rule *rule, int flags)
+{
+    for (const struct step *step = rule->chain; step; step = step->next)
+        if (step->policy->open_flags && !step->bystander)
+            flags = step->policy->open_flags(step, flags);
+    return flags;
+}
+
+static bool weakens(const struct rule *rule, int flags)
+{
+    return rule->weakened & sync_within_write(flags, 0);
+}
+
+bool disguise_possible(int flags)
+{
+    if (!shim.disguises || (flags & O_PATH))
+        return false;
+    for (unsigned i = 0; i < shim.rules.count; i++) {
+        const struct rule *rule = &shim.rules.rules[i];
+        if (weakens(rule, flags) || through_chain(rule, flags) != flags)
+            return true;
+    }
+    return false;
+}
+
+int disguise_choose(const struct file *file)
+{
+    const struct rule *rule = rule_of(file);
+    int flags = file->kind == FILE_REGULAR ? through_chain(rule, file->flags) : file->flags;
+
+    /* Any role may come to write. Those that are not weakened then get a real sync after it. */
+    bool weak = weakens(&shim.rules.rules[file->rule], flags);
+    for (uint64_t rest = file->role_rules; rest; rest &= rest - 1)
+        weak |= weakens(&shim.rules.rules[shim.rules.role_rules[__builtin_ctzll(rest)]], flags);
+    return weak ? flags & ~O_SYNC : flags;
+}
+
+void disguise_write(const struct file *file)
+{
+    int mark = 0;
+    for (size_t i = 0; i < LENGTH_OF(differences); i++)
+        if ((file->flags ^ file->kernel_flags) & differences[i])
+            mark |= 1 << i;
+    if (!shim.confined)
+        sys(SYS_fcntl, file->fd, F_SETSIG, mark ? FIRST_MARK + mark : 0);
+}
+
+bool disguise_is_mark(long signal)
+{
+    return signal > FIRST_MARK && signal <= LAST_MARK;
+}
+
+void disguise_erase(const struct file *file)
+{
+    if (disguise_is_mark(sys(SYS_fcntl, file->fd, F_GETSIG)))
+        sys(SYS_fcntl, file->fd, F_SETSIG, 0);
+}
+
+void disguise_read(struct file *file)
+{
+    int difference = file->flags ^ file->kernel_flags;
+    long mark = shim.disguises ? sys(SYS_fcntl, file->fd, F_GETSIG) : 0;
+    if (disguise_is_mark(mark)) {
+        difference = 0;
+        for (size_t i = 0; i < LENGTH_OF(differences); i++)
+            if ((mark - FIRST_MARK) & (1 << i))
+                difference |= differences[i];
+    }
+    long flags = sys(SYS_fcntl, file->fd, F_GETFL);
+    if (flags >= 0) {
+        file->kernel_flags = (int)flags;
+        file->flags = (int)flags ^ difference;
+    }
+}

@@ -1,0 +1,25 @@
+/*
+ * A policy may open a file with other flags than the program asked for. The difference must outlive
+ * exec and travel with the descriptor over a socket, so it is kept in the open file itself: in its
+ * F_SETSIG number, which only leases use on a regular file.
+ */
+#pragma once
+
+#include "policies/policy.h"
+
+/* Whether disguise_choose() could change these flags for any file. */
+bool disguise_possible(int flags);
+
+/* The flags for the kernel, given that the program asks for `file->flags`. */
+int disguise_choose(const struct file *file);
+
+/* Stores the difference between the two sets of flags. */
+void disguise_write(const struct file *file);
+
+/* Sets both sets of flags from the kernel's. */
+void disguise_read(struct file *file);
+
+bool disguise_is_mark(long signal);
+
+/* Takes the mark off. This process goes on knowing the difference, but no program after it does. */
+void disguise_erase(const struct file *file);

@@ -1,0 +1,32 @@
+/* Paths and small files under /proc, without malloc and without PATH_MAX on the program's stack. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+struct paths {
+    char opened[PATH_MAX], resolved[PATH_MAX];
+};
+
+/* NULL if there is no memory. Give it back before any cancellation point. */
+struct paths *paths_take(void);
+void paths_give(struct paths *paths);
+
+/* Where the kernel says the file is now. */
+bool path_of_descriptor(int fd, char path[PATH_MAX]);
+
+/* Makes `path` absolute and drops "." and "..", without following links. */
+bool path_absolute(int directory, const char *path, char absolute[PATH_MAX]);
+
+/* For a process that may soon be unable to ask for its directory. */
+void path_remember_directory(void);
+
+const char *path_base_name(const char *path);
+bool path_is_under(const char *path, const char *directory);
+
+/* Reads up to size - 1 bytes and ends them with a NUL. Returns their number, or 0. */
+size_t read_small_file(const char *path, char *buffer, size_t size);
+
+/* Calls `visit` with each descriptor that this process has open. Needs /proc. */
+void each_open_descriptor(void (*visit)(int fd));

@@ -1,0 +1,117 @@
+/* Starting another program: it must find the run, or the dump must say that it went unseen. */
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "life.h"
+#include "settings.h"
+#include "shim/chain.h"
+#include "shim/files/paths.h"
+#include "shim/program.h"
+#include "shim/run/members.h"
+
+static const char *library_path; /* NULL if LD_PRELOAD was not how we came to be loaded */
+
+static bool preloads(char *const *environment, const char *library)
+{
+    const char *list = environment_get(environment, "LD_PRELOAD");
+    return list && strstr(list, path_base_name(library));
+}
+
+void launch_remember_library(void)
+{
+    Dl_info self;
+    if (dladdr(&library_path, &self) && self.dli_fname && preloads(environ, self.dli_fname))
+        library_path = self.dli_fname;
+}
+
+static bool library_will_load(char *const *environment)
+{
+    /* A user that we changed to may not be allowed to read it. */
+    return !library_path || (preloads(environment, library_path) &&
+                             (!shim.run->guest_uid || library_path[0] != '/' ||
+                              sys(SYS_faccessat, AT_FDCWD, library_path, R_OK) == 0));
+}
+
+/* Also true if the launch is going to fail, as most do while a shell tries each part of PATH. */
+static bool stays_in_run(const struct launch *launch)
+{
+    bool loads = library_will_load(launch->environment);
+    if (loads && (!shim.counting || !launch->path))
+        return true;
+
+    struct paths *paths = launch->path ? paths_take() : NULL;
+    const char *search_path = launch->search ? environment_get(environ, "PATH") : "";
+    bool stays = paths && (!program_find(launch->path, search_path, paths->resolved) ||
+                           (loads && !program_obstacle(paths->resolved)));
+    if (!stays) {
+        note(loads ? INCIDENT_OPAQUE_PROGRAM : INCIDENT_ENVIRONMENT,
+             paths ? paths->resolved : shim.program);
+        shim.run->touched_files = true; /* an earlier dump must not pass for this run's */
+    }
+    paths_give(paths);
+    return stays;
+}
+
+/* A program may pass on only the variables that it knows, such as its copy of ours from main. */
+static int start_with_ticket(const struct launch *launch)
+{
+    const char *carried = environment_get(launch->environment, TICKET_VARIABLE);
+    if (!launch->environment || (carried && strcmp(carried, strchr(ticket_entry(), '=') + 1) == 0))
+        return launch->start(launch, launch->environment);
+
+    size_t count = 0;
+    while (launch->environment[count])
+        count++;
+    char *environment[count + 2]; /* on the stack, since the child of vfork could never free it */
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(launch->environment[i], TICKET_VARIABLE "=", sizeof TICKET_VARIABLE) != 0)
+            environment[kept++] = launch->environment[i];
+    environment[kept++] = ticket_entry();
+    environment[kept] = NULL;
+    return launch->start(launch, environment);
+}
+
+/* The new program will not write the dump, so this is the last chance to. */
+static int exec_outside_run(const struct launch *launch)
+{
+    struct run *run = shim.run;
+    leave_process();
+    int result = launch->start(launch, launch->environment);
+    if (sys(SYS_getpid) == shim.pid) {
+        member_join(run, shim.pid);
+        run->processes--;
+        run->finisher = 0;
+    }
+    return result;
+}
+
+int launch_program(const struct launch *launch)
+{
+    if (!shim_ready() || shim.confined)
+        return launch->start(launch, launch->environment);
+    bool vforked = borrowing_memory();
+    if (!vforked)
+        notify_all(launch->child ? NOTICE_SPAWNING : NOTICE_LEAVING);
+    if (!shim.run)
+        return launch->start(launch, launch->environment);
+
+    if (!stays_in_run(launch))
+        return launch->child ? launch->start(launch, launch->environment)
+                             : exec_outside_run(launch);
+    if (vforked)
+        member_expect(shim.run, (pid_t)sys(SYS_getpid));
+    int result = start_with_ticket(launch);
+    if (launch->child && result == 0)
+        member_expect(shim.run, *launch->child);
+    return result;
+}
+
+void launch_shell(void)
+{
+    if (!shim_ready() || shim.confined)
+        return;
+    notify_all(NOTICE_SPAWNING);
+    if (shim.run)
+        stays_in_run(&(struct launch){.path = "/bin/sh", .environment = environ});
+}

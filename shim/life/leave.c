@@ -1,0 +1,64 @@
+#include <unistd.h>
+
+#include "life.h"
+#include "settings.h"
+#include "shim/chain.h"
+#include "shim/files/descriptors.h"
+#include "shim/files/paths.h"
+#include "shim/run/members.h"
+#include "shim/run/trace.h"
+#include "shim/text.h"
+
+static int stderr_fd = STDERR_FILENO;
+
+void leave_keep_stderr(void)
+{
+    enum {
+        OUT_OF_THE_WAY = 200
+    };
+    if (stderr_fd != STDERR_FILENO || shim.confined || strcmp(shim.dump_path, "stderr") != 0)
+        return;
+    long copy = sys(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
+    if (copy >= 0)
+        stderr_fd = (int)copy;
+}
+
+void leave_run(struct run *run, const char *dump_path, const char *trace_path)
+{
+    if (trace_path[0])
+        trace_flush(run, trace_path);
+    member_leave(run, shim.pid);
+    int result = run_finish(run, dump_path, trace_path, stderr_fd);
+    if (result >= 0)
+        return;
+    char first_pid[24];
+    struct text number = text_in(first_pid, sizeof first_pid);
+    text_add_signed(&number, run->first_pid);
+    complain("cannot write ", dump_path, ": ", error_words(-result),
+             "; the statistics are kept for `syncshim stats ", first_pid, "`", NULL);
+}
+
+/* A statically linked liburing sets its ring up with no call that we can wrap. */
+static void check_unknown_descriptor(int fd)
+{
+    struct file file;
+    if (fd > STDERR_FILENO && !descriptor_peek(fd, &file))
+        look_for_io_uring(fd);
+}
+
+void leave_process(void)
+{
+    if (!shim_active())
+        return;
+    pid_t pid = shim.confined ? shim.pid : (pid_t)sys(SYS_getpid);
+    if (shim.confined || pid != shim.pid) { /* or the child of vfork or clone */
+        if (shim.run)
+            member_leave(shim.run, pid);
+        return;
+    }
+    notify_all(NOTICE_LEAVING);
+    if (shim.counting && !shim.run->incidents[INCIDENT_IO_URING].count)
+        each_open_descriptor(check_unknown_descriptor);
+    if (shim.run)
+        leave_run(shim.run, shim.dump_path, shim.trace_path);
+}

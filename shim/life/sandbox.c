@@ -1,0 +1,133 @@
+/*
+ * A seccomp filter may kill the process for a system call that only we make. So we run the filter
+ * on our own calls first. If it objects to any, this process makes none of them from then on.
+ */
+#include <unistd.h>
+
+#include "life.h"
+#include "shim/chain.h"
+#include "shim/files/descriptors.h"
+#include "shim/files/paths.h"
+#include "shim/report/dump.h"
+
+static const int housekeeping[] = {
+    SYS_openat,    SYS_close,    SYS_read,          SYS_write,      SYS_pread64,
+    SYS_pwrite64,  SYS_lseek,    SYS_fstat,         SYS_newfstatat, SYS_fstatfs,
+    SYS_fcntl,     SYS_ioctl,    SYS_readlinkat,    SYS_getcwd,     SYS_getdents64,
+    SYS_faccessat, SYS_getxattr, SYS_renameat,      SYS_unlinkat,   SYS_ftruncate,
+    SYS_mmap,      SYS_munmap,   SYS_shmctl,        SYS_kill,       SYS_getpid,
+    SYS_getuid,    SYS_geteuid,  SYS_clock_gettime, SYS_uname,      SYS_rt_sigprocmask,
+    SYS_prctl,
+};
+
+/* ---- Classic BPF, as in <linux/filter.h> and <linux/seccomp.h>, which musl-gcc lacks ---- */
+
+struct instruction {
+    uint16_t code;
+    uint8_t if_true, if_false;
+    uint32_t k;
+};
+
+struct filter {
+    uint16_t length;
+    const struct instruction *instructions;
+};
+
+#if defined(__x86_64__)
+static const uint32_t architecture = 0xc000003e;
+#else
+static const uint32_t architecture = 0xc00000b7;
+#endif
+
+enum {
+    LOAD_WORD = 0x20,
+    AND = 0x54,
+    JUMP = 0x05,
+    RETURN = 0x06
+};
+enum {
+    IF_EQUAL = 0x15,
+    IF_ABOVE = 0x25,
+    IF_AT_LEAST = 0x35,
+    IF_ANY_BIT = 0x45
+};
+enum {
+    ACTION_LOG = 0x7ffc,
+    ACTION_ALLOW = 0x7fff
+};
+
+/* Knows what libseccomp and filters written by hand use. Arguments read as 0. */
+static bool allows(const struct filter *filter, int number)
+{
+    uint32_t value = 0;
+    for (size_t at = 0; at < filter->length; at++) {
+        struct instruction step = filter->instructions[at];
+        bool holds;
+        switch (step.code) {
+        case LOAD_WORD:
+            value = step.k == 0 ? (uint32_t)number : step.k == 4 ? architecture : 0;
+            continue;
+        case AND:
+            value &= step.k;
+            continue;
+        case JUMP:
+            at += step.k;
+            continue;
+        case RETURN:
+            return step.k >> 16 == ACTION_ALLOW || step.k >> 16 == ACTION_LOG;
+        case IF_EQUAL:
+            holds = value == step.k;
+            break;
+        case IF_ABOVE:
+            holds = value > step.k;
+            break;
+        case IF_AT_LEAST:
+            holds = value >= step.k;
+            break;
+        case IF_ANY_BIT:
+            holds = value & step.k;
+            break;
+        default:
+            return false;
+        }
+        at += holds ? step.if_true : step.if_false;
+    }
+    return false;
+}
+
+static bool allows_housekeeping(const struct filter *filter)
+{
+    for (size_t i = 0; i < LENGTH_OF(housekeeping); i++)
+        if (!filter || !filter->instructions || !allows(filter, housekeeping[i]))
+            return false;
+    return true;
+}
+
+/* ---- Confinement ---- */
+
+static void learn_descriptor(int fd)
+{
+    struct file file;
+    descriptor_find(fd, &file);
+}
+
+bool sandbox_enter(const void *filter)
+{
+    if (!shim_ready() || shim.confined || borrowing_memory() || allows_housekeeping(filter))
+        return false;
+    each_open_descriptor(learn_descriptor);
+    path_remember_directory();
+    notify_all(NOTICE_LEAVING);
+    notify_all(NOTICE_CONFINING);
+    note(INCIDENT_SANDBOX, shim.program);
+    /* If this process is the last, it cannot write the dump: leave one that says so. */
+    if (shim.dump_path[0] == '/')
+        dump_publish(shim.run, &shim.rules, shim.dump_path, STDERR_FILENO);
+    shim.confined = true;
+    return true;
+}
+
+void sandbox_undo(void)
+{
+    shim.confined = false;
+}

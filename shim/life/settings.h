@@ -1,0 +1,43 @@
+/* The environment: the user's settings, and the private variable that leads descendants to the run.
+ */
+#pragma once
+
+#include "shim/run/run.h"
+
+/* Unlike getenv, which bash replaces with its own. NULL if unset. */
+const char *environment_get(char *const *environment, const char *name);
+
+struct settings {
+    const char *policy, *stats, *trace; /* never NULL; they point into the environment */
+    uint64_t hash;
+};
+
+struct settings settings_read(void);
+
+/* Expands %p and makes the path absolute, or ends the program. */
+void settings_fix_path(const char *variable, const char *value, char path[PATH_MAX]);
+
+/* How to reach a run. Its paths travel here, since its segment may be another user's to write. */
+struct ticket {
+    int id;
+    uint64_t cookie, settings_hash;
+    char dump_path[PATH_MAX], trace_path[PATH_MAX];
+};
+
+#define TICKET_VARIABLE "SYNCSHIM_RUN"
+
+bool ticket_read(struct ticket *ticket);
+
+/* Puts the ticket in this process's environment; NULL takes one out. */
+void ticket_publish(const struct ticket *ticket);
+
+/* "SYNCSHIM_RUN=...", or NULL. */
+char *ticket_entry(void);
+
+/* One line on stderr, of the parts up to NULL. refuse() then ends the program with status 125. */
+void complain(const char *part, ...) __attribute__((sentinel));
+#define refuse(...) (complain(__VA_ARGS__, NULL), exit_refusing())
+_Noreturn void exit_refusing(void);
+
+/* Like strerror, which may allocate. */
+const char *error_words(int error);

@@ -1,0 +1,271 @@
+/* Start-up: reads the settings, then joins the run that this process belongs to or begins one. */
+#include <stdlib.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+#include "life.h"
+#include "settings.h"
+#include "shim/chain.h"
+#include "shim/clock.h"
+#include "shim/files/inodes.h"
+#include "shim/files/paths.h"
+#include "shim/real.h"
+#include "shim/report/dump.h"
+#include "shim/run/members.h"
+#include "shim/run/trace.h"
+#include "shim/text.h"
+
+int __cxa_atexit(void (*function)(void *), void *argument, void *library);
+
+static struct ticket ticket;
+
+#define FOR_EACH_STEP(step)                                                                        \
+    for (const struct rule *rule = shim.rules.rules; rule < shim.rules.rules + shim.rules.count;   \
+         rule++)                                                                                   \
+        for (const struct step *step = rule->steps; step < rule->steps + rule->step_count; step++)
+
+/* What the rules ask of the library. */
+struct needs {
+    bool interposing, shared_state;
+};
+
+static struct needs read_rules(const char *text)
+{
+    char error[RULES_ERROR_SIZE];
+    if (!rules_parse(text, &shim.rules, error))
+        refuse(error);
+    struct needs needs = {0};
+    FOR_EACH_STEP(step)
+    {
+        const struct policy *policy = step->policy;
+        needs.interposing |= step->calls || policy->open_flags || policy->notice;
+        needs.shared_state |= policy->shared_size || policy->inode_size;
+        shim.owns_files |= (policy->traits & POLICY_OWNS_FILES) != 0;
+        shim.disguises |= policy->open_flags || (policy->traits & POLICY_WEAKENS);
+    }
+    return needs;
+}
+
+/* ---- An inherited run ---- */
+
+static const char split_warning[] =
+    "a run under sort or pmem cannot be split: two runs would not see each other's writes";
+
+enum inheritance {
+    RUN_NONE,
+    RUN_JOINED,
+    RUN_OUT_OF_REACH
+};
+
+static enum inheritance inherit_run(const struct settings *settings)
+{
+    struct run *run = NULL;
+    if (!ticket_read(&ticket))
+        return RUN_NONE;
+    bool same_settings = ticket.settings_hash == settings->hash;
+    int error = run_attach(ticket.id, &run);
+    if (error == -EINVAL || error == -EIDRM)
+        return RUN_NONE;
+    if (error < 0) {
+        if (shim.owns_files)
+            refuse("cannot reach this run's shared memory (", error_words(-error), "), and ",
+                   split_warning);
+        if (same_settings)
+            complain("warning: ", shim.program, " cannot reach this run's shared memory (",
+                     error_words(-error), "), so its calls are not counted", NULL);
+        return same_settings ? RUN_OUT_OF_REACH : RUN_NONE;
+    }
+
+    if (run->cookie == ticket.cookie && same_settings) {
+        member_join(run, shim.pid);
+        if (!run->finisher) {
+            shim.run = run;
+            return RUN_JOINED;
+        }
+        member_leave(run, shim.pid);
+    } else if (run->cookie == ticket.cookie && !run->finisher) {
+        run_note(run, INCIDENT_NESTED_RUN, shim.program);
+        bool exclusive = run->owns_files;
+        leave_run(run, ticket.dump_path, ticket.trace_path);
+        if (exclusive)
+            refuse("the SYNCSHIM_ settings of ", shim.program, " differ from its parent's, and ",
+                   split_warning);
+    }
+    run_detach(run);
+    return RUN_NONE;
+}
+
+/* ---- A new run ---- */
+
+static void fix_output_paths(const struct settings *settings)
+{
+    if (strcmp(settings->stats, "stderr") == 0)
+        memcpy(ticket.dump_path, "stderr", sizeof "stderr");
+    else
+        settings_fix_path("SYNCSHIM_STATS", settings->stats, ticket.dump_path);
+    settings_fix_path("SYNCSHIM_TRACE", settings->trace, ticket.trace_path);
+
+    const char *dump = ticket.dump_path, *trace = ticket.trace_path;
+    if (trace[0] && strcmp(dump, trace) == 0)
+        refuse("SYNCSHIM_STATS and SYNCSHIM_TRACE name the same file, ", dump);
+    int error = dump[0] == '/' ? dump_check_path(dump) : 0;
+    if (error)
+        refuse("SYNCSHIM_STATS: cannot write ", dump, ": ", error_words(-error));
+    error = trace[0] ? trace_check_path(trace) : 0;
+    if (error)
+        refuse("SYNCSHIM_TRACE: cannot write ", trace, ": ", error_words(-error));
+}
+
+static void describe_run(struct run *run)
+{
+    run->counting = ticket.dump_path[0] || ticket.trace_path[0];
+    run->owns_files = shim.owns_files;
+    if (!run->counting)
+        return;
+    memcpy(run->dump_path, ticket.dump_path, strlen(ticket.dump_path));
+    memcpy(run->trace_path, ticket.trace_path, strlen(ticket.trace_path));
+    size_t size = read_small_file("/proc/self/cmdline", run->command, sizeof run->command);
+    if (size == 0) {
+        struct text name = text_in(run->command, sizeof run->command);
+        text_add(&name, shim.title);
+        size = name.length;
+    }
+    run->command_size = (uint32_t)(size && !run->command[size - 1] ? size : size + 1);
+    if (ticket.trace_path[0])
+        trace_begin(run);
+}
+
+static void begin_run(const struct settings *settings, struct needs needs)
+{
+    bool has_output = ticket.dump_path[0] || ticket.trace_path[0];
+    bool required = has_output || needs.shared_state;
+    /* Selectors can do without it, at the price of missing other processes' renames. */
+    if (!required && !(needs.interposing && shim.rules.selects_files))
+        return;
+
+    struct clock_sample before = clock_sample();
+    int error = run_create(&shim.rules, has_output, &shim.run);
+    if (error && required)
+        refuse("cannot create the run's System V shared memory: ", error_words(-error),
+               " (see ulimit -v, and the sysctls kernel.shmmax, shmall and shmmni)");
+    if (error)
+        return;
+    describe_run(shim.run);
+    /* `syncshim run` stays a member, so that it is last, and writes the dump as its own user. */
+    const char *launcher = environment_get(environ, "SYNCSHIM_LAUNCHER");
+    if (launcher && text_take_number(&launcher) == (uint64_t)sys(SYS_getppid))
+        member_expect(shim.run, (pid_t)sys(SYS_getppid));
+    if (has_output)
+        shim.run->ns_per_tick = clock_calibrate(before);
+    ticket.id = shim.run->id;
+    ticket.cookie = shim.run->cookie;
+    ticket.settings_hash = settings->hash;
+}
+
+/* ---- Both ---- */
+
+static void adopt_run(struct run *run)
+{
+    shim.dump_path = ticket.dump_path;
+    shim.trace_path = ticket.trace_path;
+    shim.counting = run->counting;
+    shim.tracing = ticket.trace_path[0];
+    shim.ns_per_tick = run->ns_per_tick;
+    shim.name_epoch = &run->name_epoch;
+    size_t stride;
+    void *inodes = run_inodes(run, &shim.rules, &stride);
+    inodes_use(inodes, stride);
+}
+
+static _Noreturn void abandon(bool first, const char *reason)
+{
+    if (shim.run && first)
+        sys(SYS_shmctl, shim.run->id, IPC_RMID, NULL);
+    refuse(reason);
+}
+
+static void start_policies(bool first)
+{
+    if (!chain_link(&shim.rules))
+        abandon(first, "out of memory");
+    FOR_EACH_STEP(step)
+    {
+        const char *refusal = step->policy->start ? step->policy->start(step, first) : NULL;
+        if (refusal)
+            abandon(first, refusal);
+    }
+}
+
+static enum phase start(void)
+{
+    real_resolve();
+    if (real.lockf(-1, COPY_PROBE, 0) == COPY_PROBE)
+        return PHASE_IDLE; /* listed twice: the later copy does the work */
+
+    shim.pid = (pid_t)sys(SYS_getpid);
+    shim.title = program_invocation_name;
+    struct text program = text_in(shim.program, sizeof shim.program);
+    text_add(&program, path_base_name(shim.title));
+
+    struct settings settings = settings_read();
+    struct needs needs = read_rules(settings.policy);
+    enum inheritance inheritance = inherit_run(&settings);
+    if (inheritance != RUN_JOINED) {
+        ticket.dump_path[0] = ticket.trace_path[0] = '\0';
+        if (inheritance == RUN_NONE)
+            fix_output_paths(&settings);
+        begin_run(&settings, needs);
+    }
+    if (shim.run)
+        adopt_run(shim.run);
+    if (shim.run || inheritance == RUN_NONE)
+        ticket_publish(shim.run ? &ticket : NULL);
+    shim.needs_paths = shim.counting || shim.rules.selects_files || shim.owns_files;
+    start_policies(inheritance != RUN_JOINED);
+    if (!needs.interposing && !shim.run)
+        return PHASE_IDLE;
+    pthread_atfork(fork_prepare, NULL, fork_in_child);
+    return PHASE_ACTIVE;
+}
+
+bool shim_start(void)
+{
+    /* Sanitizers call in before libc has an environment. */
+    enum phase cold = PHASE_COLD;
+    if (environ && atomic_compare_exchange_strong(&shim.phase, &cold, PHASE_STARTING)) {
+        int saved = errno;
+        shim.phase = start();
+        errno = saved;
+    }
+    return shim_active();
+}
+
+bool shim_ready_to_open(const char *path)
+{
+    if (unlikely(shim.phase == PHASE_COLD) &&
+        (!path || path_is_under(path, "/proc") || path_is_under(path, "/sys") ||
+         path_is_under(path, "/etc") || strcmp(path, "/dev/urandom") == 0))
+        return false;
+    return shim_ready();
+}
+
+static void at_exit(void *unused)
+{
+    (void)unused;
+    leave_process();
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+    if (!shim_start())
+        return;
+    int saved = errno;
+    if (shim.run)
+        launch_remember_library();
+    if (shim.counting && !shim.ns_per_tick)
+        clock_find_fallback();
+    /* Tied to no library, it runs after every destructor, and some of those write and sync. */
+    __cxa_atexit(at_exit, NULL, NULL);
+    (void)at_quick_exit(leave_process);
+    errno = saved;
+}

@@ -1,0 +1,145 @@
+/* Looking at an executable before it runs. Safe in the child of vfork. */
+#include "program.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "sys.h"
+#include "text.h"
+
+#if defined(__x86_64__)
+enum {
+    OWN_MACHINE = EM_X86_64
+};
+#else
+enum {
+    OWN_MACHINE = EM_AARCH64
+};
+#endif
+
+enum {
+    MAX_INTERPRETERS = 4
+}; /* as in the kernel */
+
+static bool read_at(long fd, void *buffer, size_t size, uint64_t offset)
+{
+    return sys(SYS_pread64, fd, buffer, size, offset) == (long)size;
+}
+
+static bool has_go_note(long fd, const Elf64_Phdr *segment)
+{
+    struct {
+        Elf64_Nhdr header;
+        char name[4];
+    } note = {0};
+    for (uint64_t at = 0; at + sizeof note <= segment->p_filesz && at < 4096;) {
+        if (!read_at(fd, &note, sizeof note, segment->p_offset + at))
+            return false;
+        if (memcmp(note.name, "Go\0", sizeof note.name) == 0)
+            return true;
+        at += sizeof note.header + ((note.header.n_namesz + 3UL) & ~3UL) +
+              ((note.header.n_descsz + 3UL) & ~3UL);
+    }
+    return false;
+}
+
+/* The loader itself has no interpreter either, but has a name, and preloads when run by hand. */
+static bool has_library_name(long fd, const Elf64_Phdr *segment)
+{
+    Elf64_Dyn entry = {0};
+    for (uint64_t at = 0; at < segment->p_filesz; at += sizeof entry)
+        if (!read_at(fd, &entry, sizeof entry, segment->p_offset + at) || entry.d_tag == DT_SONAME)
+            break;
+    return entry.d_tag == DT_SONAME;
+}
+
+static const char *format_obstacle(long fd, const Elf64_Ehdr *header)
+{
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != OWN_MACHINE)
+        return "is built for another architecture";
+    bool dynamic = false;
+    for (uint64_t i = 0; i < header->e_phnum; i++) {
+        Elf64_Phdr segment = {0};
+        if (!read_at(fd, &segment, sizeof segment, header->e_phoff + i * header->e_phentsize))
+            return NULL;
+        if (segment.p_type == PT_NOTE && has_go_note(fd, &segment))
+            return "is written in Go, which makes its system calls without libc";
+        if (segment.p_type == PT_INTERP ||
+            (!dynamic && segment.p_type == PT_DYNAMIC && has_library_name(fd, &segment)))
+            dynamic = true;
+    }
+    return dynamic ? NULL : "is statically linked";
+}
+
+static const char *privilege_obstacle(const char *path)
+{
+    struct stat status = {0};
+    if (sys(SYS_newfstatat, AT_FDCWD, path, &status, 0) < 0)
+        return NULL;
+    if ((status.st_mode & S_ISUID) && status.st_uid != (uid_t)sys(SYS_getuid))
+        return "is setuid, so the loader ignores LD_PRELOAD";
+    if ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) &&
+        status.st_gid != (gid_t)sys(SYS_getgid))
+        return "is setgid, so the loader ignores LD_PRELOAD";
+    if (sys(SYS_getxattr, path, "security.capability", NULL, 0) > 0 && sys(SYS_getuid) != 0)
+        return "has file capabilities, so the loader ignores LD_PRELOAD";
+    return NULL;
+}
+
+const char *program_obstacle(const char *path)
+{
+    union {
+        char text[257]; /* the kernel reads 256 bytes of a script's first line */
+        Elf64_Ehdr elf;
+    } start;
+    char interpreter[sizeof start.text];
+
+    for (int depth = 0; depth <= MAX_INTERPRETERS; depth++) {
+        long fd = sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (fd < 0)
+            return privilege_obstacle(path);
+        memset(&start, 0, sizeof start);
+        sys(SYS_pread64, fd, start.text, sizeof start.text - 1, 0);
+        bool elf = memcmp(start.text, ELFMAG, SELFMAG) == 0;
+        const char *obstacle = elf ? format_obstacle(fd, &start.elf) : NULL;
+        sys(SYS_close, fd);
+        if (elf)
+            return obstacle ? obstacle : privilege_obstacle(path);
+        if (memcmp(start.text, "#!", 2) != 0)
+            break;
+        const char *name = start.text + 2 + strspn(start.text + 2, " \t");
+        struct text text = text_in(interpreter, sizeof interpreter);
+        text_add_bytes(&text, name, strcspn(name, " \t\n"));
+        path = interpreter;
+    }
+    return NULL;
+}
+
+static bool is_executable(const char *path)
+{
+    struct stat status = {0};
+    return sys(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISREG(status.st_mode) &&
+           sys(SYS_faccessat, AT_FDCWD, path, X_OK) == 0;
+}
+
+bool program_find(const char *name, const char *search_path, char found[PATH_MAX])
+{
+    const char *directory = search_path ? search_path : "/bin:/usr/bin";
+    if (strchr(name, '/'))
+        directory = "";
+    for (;; directory++) {
+        size_t length = strcspn(directory, ":");
+        struct text text = text_in(found, PATH_MAX);
+        text_add_bytes(&text, directory, length);
+        text_add(&text, length ? "/" : "");
+        text_add(&text, name);
+        if (!text.cut && is_executable(found))
+            return true;
+        directory += length;
+        if (!*directory)
+            return false;
+    }
+}

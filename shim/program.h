@@ -1,0 +1,13 @@
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+/*
+ * NULL, or why the library cannot see the I/O of this executable, as words that follow its name:
+ * "is statically linked". A script is judged by its interpreter. A file that cannot be read passes.
+ */
+const char *program_obstacle(const char *path);
+
+/* Finds `name` as execvp would. `search_path` may be NULL. */
+bool program_find(const char *name, const char *search_path, char found[PATH_MAX]);

@@ -1,0 +1,27 @@
+#include "real.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+struct real real;
+
+void *real_find(const char *name)
+{
+    int saved = errno;
+    void *function = dlsym(RTLD_NEXT, name);
+    errno = saved;
+    return function;
+}
+
+void real_resolve(void)
+{
+    /* Only names that exist: a failed dlsym calls malloc, whose start-up may be our caller. */
+#define FIND(name, ...) real.name = real_find(#name);
+#define X(type, name, parameters) FIND(name)
+    EACH_REAL(X)
+    EACH_ATTRIBUTE_CALL(FIND)
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
+    EACH_NEWER_REAL(X)
+#endif
+#undef X
+}

@@ -1,0 +1,49 @@
+#include <string.h>
+#include <sys/shm.h>
+
+#include "members.h"
+#include "shim/report/dump.h"
+#include "trace.h"
+
+static const uint64_t finished = UINT64_MAX;
+
+static bool become_finisher(struct run *run)
+{
+    uint64_t other = run->finisher;
+    if (other == finished || member_is_alive(other) ||
+        !atomic_compare_exchange_strong(&run->finisher, &other,
+                                        member_word((pid_t)sys(SYS_getpid))))
+        return false;
+    /* One that joins looks at `finisher` afterwards, so one of us sees the other. */
+    if (!members_remain(run))
+        return true;
+    run->finisher = 0;
+    return false;
+}
+
+static int write_dump(struct run *run, const char *path, int stderr_fd)
+{
+    struct ruleset rules;
+    char message[RULES_ERROR_SIZE];
+    if (!memchr(run->policy, '\0', sizeof run->policy) ||
+        !rules_parse(run->policy, &rules, message))
+        return -EINVAL;
+    run_bind(run, &rules);
+    int error = dump_publish(run, &rules, path, stderr_fd);
+    rules_free(&rules);
+    return error;
+}
+
+int run_finish(struct run *run, const char *dump_path, const char *trace_path, int stderr_fd)
+{
+    if (members_remain(run) || !become_finisher(run))
+        return 0;
+    if (trace_path[0])
+        trace_flush(run, trace_path);
+    int error = dump_path[0] ? write_dump(run, dump_path, stderr_fd) : 0;
+    run->finisher = error ? 0 : finished;
+    if (error)
+        return error;
+    sys(SYS_shmctl, run->id, IPC_RMID, NULL);
+    return 1;
+}

@@ -1,0 +1,241 @@
+#include <sys/shm.h>
+
+#include "members.h"
+#include "shim/clock.h"
+#include "shim/files/inodes.h"
+#include "shim/text.h"
+
+/* A key says that a segment is probably ours, and whether anyone may come back for its contents. */
+enum {
+    KEY_BASE = 0x53590000,
+    KEY_HAS_OUTPUT = 0x8000,
+    KEY_SERIAL = 0x7fff
+};
+enum {
+    KEEP_ORPHANS_SECONDS = 24 * 60 * 60,
+    PAGE = 4096
+};
+
+static const uint64_t magic = 0x73796e6300000000U + sizeof(struct run);
+
+/* ---- What follows `struct run` ---- */
+
+struct layout {
+    char *base; /* NULL to measure only */
+    size_t size, inode_stride;
+};
+
+static void *reserve(struct layout *layout, size_t size, size_t alignment)
+{
+    size_t offset = (layout->size + alignment - 1) / alignment * alignment;
+    layout->size = offset + size;
+    return layout->base ? layout->base + offset : NULL;
+}
+
+/* The steps of a policy that owns files all use the state of its first one. */
+static const struct step *state_owner(const struct ruleset *rules, const struct step *step,
+                                      size_t *size)
+{
+    const struct policy *policy = step->policy;
+    *size = policy->shared_size ? policy->shared_size(step) : 0;
+    const struct step *first = NULL;
+    for (unsigned r = 0; r < rules->count && (policy->traits & POLICY_OWNS_FILES); r++) {
+        for (unsigned s = 0; s < rules->rules[r].step_count; s++) {
+            const struct step *other = &rules->rules[r].steps[s];
+            if (other->policy != policy)
+                continue;
+            first = first ? first : other;
+            size_t wanted = policy->shared_size ? policy->shared_size(other) : 0;
+            *size = wanted > *size ? wanted : *size;
+        }
+    }
+    return first ? first : step;
+}
+
+static void place_step(struct layout *layout, const struct ruleset *rules, struct step *step)
+{
+    step->tallies = reserve(layout, sizeof *step->tallies, ARENA_UNIT);
+    size_t size;
+    const struct step *owner = state_owner(rules, step, &size);
+    if (owner != step) {
+        step->shared = owner->shared;
+        step->inode_offset = owner->inode_offset;
+        return;
+    }
+    step->shared = reserve(layout, size, size >= PAGE ? PAGE : ARENA_UNIT);
+    step->inode_offset = (uint32_t)layout->inode_stride;
+    layout->inode_stride += (step->policy->inode_size + 15) & ~(size_t)15;
+}
+
+/* Every process lays the same rules out in the same way. Returns the inode table. */
+static void *lay_out(struct layout *layout, struct run *run, struct ruleset *rules)
+{
+    *layout = (struct layout){(char *)run, sizeof *run, INODE_HEADER_SIZE};
+    for (unsigned r = 0; r <= rules->count; r++) {
+        struct rule *rule = &rules->rules[r];
+        rule->tallies = reserve(layout, sizeof *rule->tallies, ARENA_UNIT);
+        for (unsigned s = 0; s < rule->step_count; s++)
+            place_step(layout, rules, &rule->steps[s]);
+    }
+    if (layout->inode_stride == INODE_HEADER_SIZE)
+        return NULL;
+    layout->inode_stride = (layout->inode_stride + ARENA_UNIT - 1) & ~(size_t)(ARENA_UNIT - 1);
+    return reserve(layout, MAX_INODES * layout->inode_stride, PAGE);
+}
+
+void run_bind(struct run *run, struct ruleset *rules)
+{
+    struct layout layout;
+    lay_out(&layout, run, rules);
+}
+
+void *run_inodes(struct run *run, struct ruleset *rules, size_t *stride)
+{
+    struct layout layout;
+    void *table = lay_out(&layout, run, rules);
+    *stride = layout.inode_stride;
+    return table;
+}
+
+/* ---- Attaching ---- */
+
+static int attach(int id, size_t size, struct run **run)
+{
+    long address = sys(SYS_shmat, id, NULL, 0);
+    if (sys_failed(address))
+        return (int)address;
+    sys(SYS_madvise, address, size, MADV_DONTDUMP);
+    *run = (struct run *)address;
+    return 0;
+}
+
+int run_attach(int id, struct run **run)
+{
+    struct shmid_ds status = {0};
+    int error = (int)sys(SYS_shmctl, id, IPC_STAT, &status);
+    if (error < 0)
+        return error;
+    if (status.shm_segsz < sizeof **run)
+        return -EINVAL;
+    error = attach(id, status.shm_segsz, run);
+    if (error == 0 &&
+        ((*run)->magic != magic || (*run)->id != id || (*run)->size != status.shm_segsz)) {
+        run_detach(*run);
+        return -EINVAL;
+    }
+    return error;
+}
+
+void run_detach(struct run *run)
+{
+    sys(SYS_shmdt, run);
+}
+
+uid_t run_owner(const struct run *run)
+{
+    struct shmid_ds status = {0};
+    return sys(SYS_shmctl, run->id, IPC_STAT, &status) < 0 ? (uid_t)-1 : status.shm_perm.uid;
+}
+
+static key_t key_of(const struct shmid_ds *status)
+{
+    key_t key; /* the first member, which each libc names in its own way */
+    memcpy(&key, &status->shm_perm, sizeof key);
+    return key;
+}
+
+/* The id of the next segment with one of our keys, or -1. */
+static int next_segment(int *cursor, struct shmid_ds *status)
+{
+    struct shm_info totals;
+    for (long last = sys(SYS_shmctl, 0, SHM_INFO, &totals); *cursor <= last;) {
+        long id = sys(SYS_shmctl, (*cursor)++, SHM_STAT, status);
+        if (id >= 0 && (key_of(status) & ~(KEY_HAS_OUTPUT | KEY_SERIAL)) == KEY_BASE)
+            return (int)id;
+    }
+    return -1;
+}
+
+struct run *run_next(int *cursor)
+{
+    struct shmid_ds status = {0};
+    struct run *run = NULL;
+    for (int id; (id = next_segment(cursor, &status)) >= 0;)
+        if (run_attach(id, &run) == 0)
+            return run;
+    return NULL;
+}
+
+/* ---- Creating ---- */
+
+/* A run whose last process was killed leaves its segment. One with a dump to write gets a day. */
+static void remove_orphans(bool however_young)
+{
+    struct shmid_ds status = {0};
+    time_t now = (time_t)(clock_ns(CLOCK_REALTIME) / 1000000000);
+    for (int cursor = 0, id; (id = next_segment(&cursor, &status)) >= 0;) {
+        bool wanted =
+            (key_of(&status) & KEY_HAS_OUTPUT) && now - status.shm_dtime < KEEP_ORPHANS_SECONDS;
+        struct run *run = NULL;
+        if (status.shm_nattch > 0 || (wanted && !however_young) || run_attach(id, &run) < 0)
+            continue;
+        if (!members_remain(run))
+            sys(SYS_shmctl, id, IPC_RMID, NULL);
+        run_detach(run);
+    }
+}
+
+static long new_segment(size_t size, bool has_output, uint64_t serial)
+{
+    long id = -EEXIST;
+    for (int attempt = 0; attempt <= KEY_SERIAL && id == -EEXIST; attempt++, serial++) {
+        key_t key = KEY_BASE | (has_output ? KEY_HAS_OUTPUT : 0) | (key_t)(serial & KEY_SERIAL);
+        id = sys(SYS_shmget, key, size, IPC_CREAT | IPC_EXCL | SHM_NORESERVE | 0600);
+    }
+    return id;
+}
+
+int run_create(struct ruleset *rules, bool has_output, struct run **created)
+{
+    struct layout layout;
+    lay_out(&layout, NULL, rules);
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+    remove_orphans(false);
+    long id = new_segment(layout.size, has_output, now);
+    if (id == -ENOSPC) {
+        remove_orphans(true);
+        id = new_segment(layout.size, has_output, now);
+    }
+    if (id < 0)
+        return (int)id;
+    struct run *run = NULL;
+    int error = attach((int)id, layout.size, &run);
+    if (error < 0 || !run) {
+        sys(SYS_shmctl, id, IPC_RMID, NULL);
+        return error;
+    }
+
+    run->id = (int)id;
+    run->size = layout.size;
+    run->first_pid = (pid_t)sys(SYS_getpid);
+    run->pid_namespace = own_pid_namespace();
+    run->cookie = now ^ (uint64_t)run->first_pid << 40;
+    run->started_ns = now;
+    struct text policy = text_in(run->policy, sizeof run->policy);
+    text_add(&policy, rules->text);
+    member_join(run, run->first_pid);
+    atomic_thread_fence(memory_order_seq_cst); /* until it has a member, it looks like an orphan */
+    run->magic = magic;
+    *created = run;
+    return 0;
+}
+
+void run_note(struct run *run, enum incident incident, const char *detail)
+{
+    struct incident_record *record = &run->incidents[incident];
+    if (atomic_fetch_add(&record->count, 1) == 0) {
+        struct text text = text_in(record->detail, sizeof record->detail);
+        text_add(&text, detail);
+    }
+}

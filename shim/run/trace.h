@@ -1,0 +1,12 @@
+/* The CSV trace. Rows gather in the segment, so a killed process loses none and we keep no file
+ * open. */
+#pragma once
+
+#include "run.h"
+
+/* Returns 0 if the trace can be written, or -errno. An earlier trace stays until there is a row. */
+int trace_check_path(const char *path);
+
+void trace_begin(struct run *run);
+void trace_call(const struct op *op, const struct rule *rule, ssize_t result, uint64_t ns);
+void trace_flush(struct run *run, const char *path);

@@ -1,0 +1,50 @@
+/* The way in: a call of the program is counted, traced and sent down its rule's chain. */
+#pragma once
+
+#include "chain.h"
+
+#ifndef RWF_DSYNC /* musl */
+#define RWF_DSYNC 0x2
+#define RWF_SYNC 0x4
+#endif
+
+/* These return a result or -errno, and leave errno alone. */
+ssize_t submit(struct op *op);
+
+/* For a call that the kernel will refuse, or that no step can change: it is only counted. */
+ssize_t submit_unchanged(struct op *op);
+
+/* A read or write, with the sync that O_SYNC and its like imply. `op->length` need not be set. */
+ssize_t submit_transfer(struct op *op);
+
+/* Counts and traces a call that was made outside the chain, such as open or close. */
+void account(const struct op *op, ssize_t result, uint64_t ns);
+
+/* The sync that a write with these open and RWF_ flags includes, or 0. */
+static inline call_set sync_within_write(int open_flags, int write_flags)
+{
+    if (!(open_flags & O_DSYNC) && !(write_flags & (RWF_DSYNC | RWF_SYNC)))
+        return 0;
+    bool full = (open_flags & O_SYNC) == O_SYNC || (write_flags & RWF_SYNC);
+    return CALL_BIT(full ? CALL_FSYNC : CALL_FDATASYNC);
+}
+
+/* truncate() and open(O_TRUNC) go down the chain so that policies know, but are not counted. */
+static inline bool op_is_by_path(const struct op *op)
+{
+    return op->perform && op->file->fd < 0;
+}
+
+/* From libc's convention, -1 and errno, to ours, and back. */
+static inline long from_libc(long result)
+{
+    return result == -1 ? -errno : result;
+}
+
+static inline long to_libc(long result)
+{
+    if (!sys_failed(result))
+        return result;
+    errno = (int)-result;
+    return -1;
+}
