@@ -22,7 +22,7 @@ static uint32_t pid_namespace(void)
     return (uint32_t)status.st_ino;
 }
 
-static uint64_t this_thread(void)
+static uint64_t own_identity(void)
 {
     return (uint64_t)pid_namespace() << 32 | (uint64_t)sys(SYS_gettid);
 }
@@ -35,7 +35,7 @@ static bool is_gone(uint64_t thread, uint64_t self)
 /* The state letter of proc(5): 'X' if the thread is gone, and 'R' if there is no telling. */
 static char thread_state(uint64_t thread)
 {
-    uint64_t self = this_thread();
+    uint64_t self = own_identity();
     if (thread >> 32 != self >> 32)
         return 'R';
     if (is_gone(thread, self))
@@ -86,7 +86,7 @@ struct copier *copier_claim(struct pmem_run *run)
     static THREAD_LOCAL bool refused;
     if (refused || in_vfork_child())
         return NULL;
-    uint64_t thread = this_thread();
+    uint64_t thread = own_identity();
     for (int attempt = 0; attempt < 2; attempt++) {
         for (uint32_t i = 0; i < MAX_COPIERS; i++) {
             struct copier *copier = run->copiers[i].thread ? NULL : take(run, i, thread);

@@ -22,7 +22,7 @@ enum {
 
 size_t page_size;
 
-static enum medium probe(const struct pmem_run *run, int fd)
+static enum medium probe(const struct pmem_run *run, int fd, struct pmem_file *state)
 {
     /* Not pmem_map_file(): closing its own descriptor would drop the process's record locks. */
     long address = sys(SYS_mmap, NULL, page_size, PROT_READ, MAP_FLAGS_SYNCHRONOUS, fd, 0);
@@ -33,6 +33,7 @@ static enum medium probe(const struct pmem_run *run, int fd)
 
     struct statfs system = {0};
     sys(SYS_fstatfs, fd, &system);
+    state->reflinks = system.f_type != MAGIC_TMPFS && system.f_type != MAGIC_EXT4;
     if (system.f_type == MAGIC_TMPFS)
         return MEDIUM_TMPFS;
     if (!sys_failed(address) && !libpmem.denies_dax)
@@ -48,7 +49,7 @@ enum medium medium_of(struct pmem_run *run, const struct file *file, struct pmem
     enum medium medium = state->medium;
     if (medium != MEDIUM_UNKNOWN)
         return medium;
-    medium = probe(run, file->fd);
+    medium = probe(run, file->fd, state);
     if (medium == MEDIUM_UNKNOWN)
         return medium;
     *(medium == MEDIUM_DAX ? &run->saw_dax : &run->saw_other) = true;

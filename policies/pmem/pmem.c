@@ -123,7 +123,10 @@ static void notice_of_file(const struct step *step, enum notice notice, const st
     case NOTICE_INSPECTING:
         settle_mtime(file, state);
         note_change(state);
-        windows_retire(run, state); /* a reflink shares its blocks, so they need backing anew */
+        if (state->reflinks) /* shared blocks need storage of their own again */
+            windows_retire(run, state);
+        if (state->generation) /* it may be about to become a program */
+            windows_sweep(run, state);
         break;
     case NOTICE_RENAMING:
         note_change(state);
