@@ -2,3 +2,4 @@
 executable('overhead', 'overhead.c')
 executable('timing', 'timing.c')
 executable('pmem', 'pmem.c', dependencies: dependency('libpmem'))
+executable('sort', 'sort.c')

@@ -7,6 +7,7 @@ man_pages = [
   'syncshim-pmem.7',
   'syncshim-policies.7',
   'syncshim-rules.7',
+  'syncshim-sort.7',
 ]
 
 scdoc = find_program('scdoc', native: true, required: false)

@@ -17,6 +17,7 @@
     X(delay) \
     X(fail) \
     X(pmem) \
+    X(sort) \
     /* end of the list */
 // clang-format on
 

@@ -1,0 +1,109 @@
+/*
+ * The loops behind sort.py. Each works on "file" in the current directory, which must be written.
+ *
+ *   sort passes PASSES buffered|direct   scrambled 8 KiB overwrites of the whole file, then a sync
+ *   sort reads                           8 KiB reads of a file with nothing held
+ *   sort growth MIB                      the same overwrites without a sync, until MIB are written
+ */
+#include <fcntl.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+enum {
+    BLOCK = 8192,
+    MIB = 1 << 20,
+    MAX_PASSES = 100,
+    READS = 500,
+    READ_BATCHES = 200
+};
+
+static _Alignas(4096) char block[BLOCK];
+
+struct target {
+    int fd;
+    size_t blocks;
+    size_t *order;
+};
+
+static struct target open_target(int flags)
+{
+    struct target target = {.fd = open("file", O_RDWR | flags)};
+    MUST(target.fd >= 0);
+    target.blocks = (size_t)lseek(target.fd, 0, SEEK_END) / BLOCK;
+    MUST(target.blocks > 0);
+    target.order = calloc(target.blocks, sizeof *target.order);
+    MUST(target.order);
+    for (size_t i = 0; i < target.blocks; i++) {
+        size_t other = (size_t)random() % (i + 1);
+        target.order[i] = target.order[other];
+        target.order[other] = i;
+    }
+    return target;
+}
+
+static void overwrite(const struct target *target, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        block[0]++;
+        off_t offset = (off_t)target->order[i % target->blocks] * BLOCK;
+        MUST(pwrite(target->fd, block, BLOCK, offset) == BLOCK);
+    }
+}
+
+static void passes(const struct target *target, size_t count)
+{
+    MUST(count > 0 && count <= MAX_PASSES);
+    double times[MAX_PASSES];
+    double sum = 0;
+    for (size_t pass = 0; pass < count; pass++) {
+        double start = now_ns();
+        overwrite(target, target->blocks);
+        MUST(fsync(target->fd) == 0);
+        times[pass] = (now_ns() - start) / 1e6;
+        sum += times[pass];
+    }
+    report("first", times[0]);
+    report("mean", sum / (double)count);
+}
+
+static void reads(const struct target *target)
+{
+    /* The file has had pages held, and has none now. */
+    overwrite(target, 1);
+    MUST(fsync(target->fd) == 0);
+    double times[READ_BATCHES];
+    for (size_t batch = 0; batch < READ_BATCHES; batch++) {
+        double start = now_ns();
+        for (off_t i = 0; i < READS; i++)
+            MUST(pread(target->fd, block, BLOCK, i % 64 * BLOCK) == BLOCK);
+        times[batch] = (now_ns() - start) / READS;
+    }
+    report("ns", median(times, READ_BATCHES));
+}
+
+/* The close is timed too: it issues what is still held. */
+static void growth(const struct target *target, size_t mib)
+{
+    size_t count = mib * (MIB / BLOCK);
+    double start = now_ns();
+    overwrite(target, count);
+    MUST(close(target->fd) == 0);
+    report("ns", (now_ns() - start) / (double)count);
+}
+
+int main(int argc, char **argv)
+{
+    MUST(argc >= 2);
+    size_t number = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
+    struct target target = open_target(argc > 3 && !strcmp(argv[3], "direct") ? O_DIRECT : 0);
+    if (strcmp(argv[1], "passes") == 0)
+        passes(&target, number);
+    else if (strcmp(argv[1], "growth") == 0)
+        growth(&target, number);
+    else
+        reads(&target);
+    free(target.order);
+    return 0;
+}

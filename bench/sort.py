@@ -1,0 +1,110 @@
+#!/usr/bin/python3
+"""The sort policy against each of its targets. It takes about two minutes.
+
+The scratch directory must be on a disk that takes O_DIRECT, and have 3 GiB free.
+"""
+
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+import harness
+from support import shim
+
+MIB = 1 << 20
+BLOCK = 8192
+FLAT = 1.25  # How much dearer a write may get and still count as flat.
+VARIANTS = {"bare": {}, "sort": shim.settings("sort")}
+
+
+def make_file(directory: Path, mib: int) -> None:
+    """In 8 KiB writes, as a database's files are made: it decides the page cache's folio size."""
+    directory.mkdir(exist_ok=True)
+    block = os.urandom(BLOCK)
+    with (directory / "file").open("wb", buffering=0) as file:
+        for _ in range(mib * MIB // BLOCK):
+            file.write(block)
+        os.fsync(file.fileno())
+
+
+def loop(directory: Path, variant: str, *arguments: str | int) -> dict[str, float]:
+    command: shim.Command = [harness.program("sort"), *arguments]
+    result = shim.bare(command, cwd=directory, env=VARIANTS[variant], timeout=600)
+    return harness.figures(result.stdout)
+
+
+class Benchmark:
+    def __init__(self, scratch: Path, rounds: int, mib: int, passes: int) -> None:
+        self.scratch = scratch
+        self.rounds = rounds
+        self.mib = mib
+        self.passes = passes
+        self.table = harness.Table()
+
+    def both(self, rounds: int, *arguments: str | int) -> dict[str, list[dict[str, float]]]:
+        make_file(self.scratch, self.mib)
+        runs = {name: functools.partial(loop, self.scratch, name, *arguments) for name in VARIANTS}
+        return harness.interleave(runs, rounds, " ".join(map(str, arguments)))
+
+    def calls(self) -> None:
+        make_file(self.scratch, self.mib)
+        command: shim.Command = [harness.program("sort"), "passes", 1]
+        run = shim.run(command, "sort", cwd=self.scratch, strace=["pwrite64", "pwritev"])
+        offsets = [int(call.args[-1]) for call in run.syscalls if call.path.endswith("/file")]
+        asked = run.dump.asked("pwrite")
+        ascending = offsets == sorted(set(offsets))
+        measured = f"{len(offsets)} of {asked}, {'' if ascending else 'not '}ascending"
+        met = ascending and 0 < len(offsets) * 50 <= asked
+        self.table.check("Write calls that reach the kernel", measured, "≤ 1/50, ascending", met)
+
+    def direct(self) -> None:
+        samples = self.both(self.rounds, "passes", self.passes, "direct")
+        times = harness.column(samples, "mean")
+        label = f"Overwrite {self.mib} MiB and sync, O_DIRECT: speed-up"
+        self.table.compare(label, times, "sort", "bare", "ms", at_least=8, speedup=True)
+
+    def buffered(self) -> None:
+        samples = self.both(self.rounds, "passes", self.passes, "buffered")
+        label = f"Overwrite {self.mib} MiB and sync, page cache: cost"
+        self.table.compare(label, harness.column(samples, "mean"), "sort", "bare", "ms", at_most=1.3)
+        first = harness.column(samples, "first")
+        self.table.compare("The first of those passes alone", first, "sort", "bare", "ms")
+
+    def reads(self) -> None:
+        times = harness.column(self.both(self.rounds * 5, "reads"), "ns")
+        self.table.compare("8 KiB read, nothing held", times, "sort", "bare", "ns", at_most=1.05)
+
+    def growth(self) -> None:
+        """Each block is written once, so nothing is absorbed, and the buffer fills ten times."""
+        runs = {}
+        for name, mib in {"256 MiB": 256, "2.5 GiB": 2560}.items():
+            make_file(self.scratch / name, mib)
+            runs[name] = functools.partial(self.write_once, self.scratch / name, mib)
+        times = harness.column(harness.interleave(runs, max(self.rounds // 3, 2), "growth"), "ns")
+        self.table.compare("A write, over 2.5 GiB", times, "2.5 GiB", "256 MiB", "ns", at_most=FLAT)
+
+    @staticmethod
+    def write_once(directory: Path, mib: int) -> dict[str, float]:
+        figures = loop(directory, "sort", "growth", mib)
+        with (directory / "file").open("rb") as file:
+            os.fsync(file.fileno())  # Or the next turn would pay for this one's writeback.
+        return figures
+
+
+def main() -> None:
+    parts = ["calls", "direct", "buffered", "reads", "growth"]
+    parser = harness.parser(__doc__)
+    parser.add_argument("--part", action="append", choices=parts, help="may be repeated")
+    parser.add_argument("--mib", type=int, default=64, help="the file's size; default 64")
+    parser.add_argument("--passes", type=int, default=10, help="in each round; default 10")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="syncshim-bench-", dir=options.directory) as scratch:
+        benchmark = Benchmark(Path(scratch), options.rounds, options.mib, options.passes)
+        for part in options.part or parts:
+            getattr(benchmark, part)()
+    benchmark.table.show()
+
+
+if __name__ == "__main__":
+    main()

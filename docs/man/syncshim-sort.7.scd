@@ -1,0 +1,179 @@
+syncshim-sort(7)
+
+# NAME
+
+syncshim-sort - hold overwrites back, and issue them in order
+
+# SYNOPSIS
+
+*sort*[*:buffer=*_size_*,order=offset*|*random*]
+
+```
+syncshim run -p 'sort@class=data' -- postgres -D data
+syncshim run -p 'sort+pace:rate=50M+chunked@class=data' -- postgres -D data
+```
+
+# DESCRIPTION
+
+A write that lies inside its file's size is copied to memory that the whole run
+shares, and returns. At the next sync the file's held pages reach the kernel by
+ascending offset, neighbours merged into *pwritev* calls of up to 4 MiB, and a
+page that was rewritten goes once. Then the sync is handed on, so what it
+covered is as safe as without the policy.
+
+Held data belongs to the file. Every process of the run reads it back, under any
+name and any rule, and any of them may sync it. Reads and writes go on during a
+flush. Appends and changes of size go straight to the kernel, so *stat*(2) gives
+the true size.
+
+It helps where scattered writes each cost a request: with *O_DIRECT*, and on
+disks that are limited by requests per second.
+
+It does not help a program that appends (Redis, RocksDB), or that syncs after
+every write or two. The page cache sorts already, so through it *sort* mostly
+adds a copy. The checkpoints of PostgreSQL, SQLite and LMDB are in order as they
+are, and LMDB maps its file. *sort* also defeats PostgreSQL's early writeback
+(*checkpoint_flush_after*), since the kernel has nothing to write until the
+sync. MariaDB needs *innodb_use_native_aio=0*.
+
+# OPTIONS
+
+*buffer=*_size_
+	How much may be held, 256M by default. The run has one buffer, and a rule
+	holds while less than its _size_ is in use. Memory is taken as it is needed
+	and kept until the run ends. Bookkeeping adds about 1%, and 4 KiB for each
+	file that has pages held, of which there are at most 1,024.
+
+*order=offset*|*random*
+	*random* shuffles the writes instead. It undoes a program's own sorting, and
+	so measures what that is worth. Through the page cache the kernel sorts them
+	again.
+
+# WHEN A FILE IS FLUSHED
+
+The dump counts each cause as *flush\_*_cause_.
+
+*sync*
+	*fsync* or *fdatasync* on any descriptor of the file, or a *sync_file_range*
+	that waits for the result. *sync* and *syncfs* flush every file.
+
+*close*
+	Any of its descriptors is closed.
+
+*rename*
+	It is renamed or linked. Renaming a directory flushes every file.
+
+*unlock*
+	A lock on any file is released, since it may guard this one.
+
+*exit*, *spawn*
+	Any process of the run exits, calls exec or starts a program.
+
+*buffer*
+	The buffer is full, and this file has most of it.
+
+*overlap*
+	A write that cannot be held touches held bytes, or *fallocate* clears or moves
+	bytes.
+
+*inspect*
+	*SEEK_DATA*, *SEEK_HOLE*, a reflink, or a change of its times or mode.
+
+*exposed*
+	It is mapped, or given to stdio, POSIX AIO, *sendfile*, *splice* or
+	*copy_file_range*. It is never held again.
+
+*stopped*
+	A process sets up io_uring or kernel AIO, enters a seccomp sandbox or limits
+	the size of files. The run holds nothing from then on, and the dump warns.
+
+Truncation drops what is held beyond the new size. An unlinked file keeps its
+pages until it is closed, since they can still be read.
+
+# WRITES THAT ARE NOT HELD
+
+The rule's *passed* counts them by reason.
+
+[[ *append*
+:[ It ends beyond the file's size, or has *O_APPEND*
+|  *synchronous*
+:  *O_SYNC*, *O_DSYNC*, *RWF_SYNC* or *RWF_DSYNC*
+|  *wal*
+:  A file of class *wal*, unless the selector names that class or paths
+|  *exposed*, *stopped*
+:  See above
+|  *large*
+:  Over 1 MiB, or over the buffer's size
+|  *unaligned*
+:  *O_DIRECT*, with an offset, length or address that is no multiple of 4096
+|  *gap*
+:  Other bytes of the same 4 KiB page are held, and these do not adjoin them
+|  *buffer_full*
+:  No room could be made just then
+|  *unreachable*
+:  No other process could open the file: no name, no write permission, no /proc
+|  *leaving*
+:  The process is exiting, or is a child of *vfork*
+|  *unusual*
+:  A device, other *RWF* flags, or arguments that the kernel may refuse
+
+# FIGURES IN THE DUMP
+
+[[ *writes_held*, *bytes_held*
+:[ The program's writes that were held
+|  *writes_absorbed*
+:  Those that replaced bytes that were still held
+|  *writes_merged*
+:  Those that went out in one call with the write before them
+|  *writes_issued*, *writes_failed*
+:  The calls that flushes made, and those that wrote nothing
+|  *seek_bytes_before*
+:  The distances from each held write's end to the start of the file's next
+|  *seek_bytes_after*
+:  The same for the calls that flushes made
+|  *pages_still_held*
+:  4 KiB pages that the kernel did not have when the dump was made
+
+# ERRORS
+
+A page stays held until the kernel has taken it. If a deferred write fails, the
+call that caused the flush fails where it can (a sync, *close*, *mmap*, a
+write), and so does the file's next sync, in whichever process. A full disk
+under a sparse file therefore shows at the sync and not at the write. A failure
+at exit is printed on stderr.
+
+# CAVEATS
+
+*If the run's last process is killed, held writes are lost*, as in a power cut,
+and are never replayed. That holds for any fatal signal, so also for Ctrl-C on a
+program without a handler. A database that syncs recovers. One that does not
+(*fsync=off*, *synchronous=OFF*) can be corrupted by a kill that it would
+otherwise survive. While another process of the run lives, nothing is lost,
+provided that it is allowed to open the file.
+
+*Programs outside the run do not see held writes.* A backup tool that copies
+live files gets older pages; *pg_basebackup* is safe, since the server reads
+them. SQLite readers outside the run are safe as long as the writer syncs and
+class *wal* is not held. Writing to a file from outside while it has pages held
+is not supported.
+
+The file's modification time moves at the first held write and at the flush, and
+not in between.
+
+A signal that arrives during a flush is delivered after it. With *pace* later in
+the chain, that can take long.
+
+Before Linux 5.14, a write from memory that is not mapped can crash the program
+instead of failing with *EFAULT*.
+
+A process that flushes a file which it has locked but has not opened for writing
+keeps one more descriptor until it closes the file, because closing that one
+would release its record locks.
+
+The processes of a run trust each other: any of them can make another write to
+any file that the other may open. Start a server as its own user if that user
+must not gain root's rights.
+
+# SEE ALSO
+
+*syncshim*(1), *syncshim-policies*(7), *syncshim-rules*(7), *syncshim-stats*(5)

@@ -1,0 +1,130 @@
+/*
+ * The held pages of the whole run.
+ *
+ * Two kinds of lock guard them. The store's lock covers all structures here, and is never held
+ * while the disk works. A file's lock is held while pages leave the store, by a flush or a
+ * truncation, and is taken first. So others go on reading and writing a file during its flush.
+ *
+ * Any process may be killed at any instruction. A page is therefore never changed in place: its new
+ * version is built in a free slot, and one store into a hash chain makes it current. The chains are
+ * the truth; whoever inherits the store's lock rebuilds all else from them.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "lock.h"
+#include "sort.h"
+
+enum {
+    PAGE = 4096,
+    PAGE_NUMBER_BITS = 40,
+    MAX_LEDGERS = 1024
+};
+
+/* The policy's state for each inode. */
+struct sorted_file {
+    _Atomic uint32_t ledger;  /* 0 when nothing is held, which is all that most calls look at */
+    _Atomic uint32_t resizes; /* odd while one is under way, or was when its process died */
+    _Atomic int error;        /* of a deferred write, for the next sync */
+    _Atomic bool exposed;     /* it is reached round the library, so is never held again */
+    _Atomic bool lock_ready;
+    _Atomic long generation;     /* tells the file that the above is about from a later one */
+    off_t asked_end, issued_end; /* where the last write ended, for the seek distances */
+    pthread_mutex_t lock;
+};
+
+/* A file that has pages held. It stays while the file's lock is held. */
+struct ledger {
+    _Atomic ptrdiff_t owner; /* where its sorted_file is, from the store; 0 in a free ledger */
+    uint64_t device, number;
+    off_t size; /* the file is at least this long */
+    uint32_t first, pages;
+    bool direct;   /* it was written with O_DIRECT */
+    bool ragged;   /* parts of pages are held, which O_DIRECT would refuse */
+    bool shuffled; /* order=random */
+    bool stuck;    /* the last flush left pages behind */
+    bool unlinked;
+};
+
+/* Bytes [from, to) of one page of a file. */
+struct slot {
+    uint64_t page;
+    _Atomic uint32_t chain;
+    uint32_t before, after; /* in the ledger's list; `after` also links the free slots */
+    uint16_t ledger;
+    uint16_t from, to;
+    uint16_t rank; /* how many pages of the same write came before it */
+    bool current;  /* it is in a chain */
+    bool pinned;   /* a flush is giving it to the kernel, so it must not be used again yet */
+};
+
+/* Why the run holds no more writes. */
+enum stop {
+    STOP_NONE,
+    STOP_ASYNC_IO,
+    STOP_SIZE_LIMIT,
+    STOP_SANDBOX
+};
+
+struct store {
+    pthread_mutex_t lock;
+    uint32_t capacity;        /* in pages */
+    uint32_t used, free, top; /* slots after `top` are free without being listed */
+    _Atomic uint32_t ledger_top;
+    _Atomic uint32_t stop;       /* enum stop */
+    _Atomic uint64_t size_limit; /* the lowest RLIMIT_FSIZE that a program started with */
+    struct ledger ledgers[MAX_LEDGERS + 1]; /* ledgers and slots are numbered from 1 */
+    char paths[MAX_LEDGERS + 1][PATH_MAX];
+};
+
+extern struct store *store;
+
+size_t store_size(uint32_t capacity);
+bool store_start(void *shared, uint32_t capacity, bool first);
+
+void store_lock(void);
+void store_unlock(void);
+
+/* ---- Without the store's lock ---- */
+
+/* False if no page of the range is held for certain. */
+bool store_may_hold(uint32_t ledger, off_t offset, size_t length);
+
+/* NULL for a free ledger. */
+struct sorted_file *ledger_owner(uint32_t ledger);
+
+/* ---- With the store's lock ---- */
+
+/* A blank ledger that belongs to nobody until ledger_open(), or 0. */
+uint32_t ledger_find_free(void);
+void ledger_open(uint32_t ledger, struct sorted_file *owner);
+
+/* Returns PASS_NONE, or why nothing was done. `absorbed` says that held bytes were overwritten. */
+enum sort_reason store_put(uint32_t ledger, const struct op *op, uint32_t limit, bool *absorbed);
+
+/* How many bytes of the range are held. */
+size_t store_count(uint32_t ledger, off_t offset, size_t length);
+
+/* Whether any are. The range may be endless. */
+bool store_overlaps(uint32_t ledger, off_t offset, size_t length);
+
+/* Copies what is held of the range into the buffers, and leaves their other bytes alone. */
+void store_get(uint32_t ledger, const struct iovec *iov, off_t offset, size_t length);
+
+uint32_t store_find(uint32_t ledger, uint64_t page);
+struct slot *slot_at(uint32_t slot);
+char *slot_data(uint32_t slot);
+
+/* ---- With the file's lock too ---- */
+
+/* Ends a pin. If the kernel has the page now and no newer one has come, it is no longer held. */
+void store_unpin(uint32_t slot, bool written);
+
+/* Ends the pins of a flush that died. */
+void store_unpin_all(uint32_t ledger);
+
+/* Drops what lies beyond the file's new size. */
+void store_trim(uint32_t ledger, off_t size);
+
+void ledger_close_if_empty(struct sorted_file *owner);

@@ -1,0 +1,392 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "flush.h"
+#include "outlet.h"
+
+/* A longer write has little to gain, and copying it would keep everyone else waiting. */
+enum {
+    LONGEST_HELD = 1 << 20
+};
+
+/* MADV_POPULATE_READ and MADV_POPULATE_WRITE, of Linux 5.14. */
+enum probe {
+    PROBE_READ = 22,
+    PROBE_WRITE = 23
+};
+
+static bool can_probe;
+static _Atomic bool leaving;
+
+void transfer_start(void)
+{
+    can_probe =
+        sys(SYS_madvise, (uintptr_t)&can_probe & -(uintptr_t)getpagesize(), 1, PROBE_READ) == 0;
+}
+
+void transfer_leave(void)
+{
+    leaving = true;
+    if (store->stop)
+        return; /* and make no system call, since this may be a sandbox */
+    /* A thread that has not seen this yet has the lock, and its write will be flushed too. */
+    uint64_t signals = signals_block();
+    store_lock();
+    store_unlock();
+    signals_restore(signals);
+}
+
+/* ---- Calls that only the kernel can answer ---- */
+
+/* A bad buffer must give EFAULT, and not a crash. */
+static bool buffers_exist(const struct op *op, enum probe probe)
+{
+    uintptr_t page_size = (uintptr_t)getpagesize();
+    for (int i = 0; i < op->iov_count; i++) {
+        uintptr_t start = (uintptr_t)op->iov[i].iov_base;
+        size_t size = op->iov[i].iov_len;
+        if (size && (start < page_size || (intptr_t)start < 0))
+            return false;
+        if (size && can_probe &&
+            sys(SYS_madvise, start & -page_size, size + start % page_size, probe) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Whole pages suit every disk. Whether anything finer does is for the kernel to say. */
+static bool aligned_if_direct(const struct op *op, off_t offset)
+{
+    if (!(op->file->kernel_flags & O_DIRECT))
+        return true;
+    uintptr_t bits = (uintptr_t)offset;
+    for (int i = 0; i < op->iov_count; i++)
+        bits |= (uintptr_t)op->iov[i].iov_base | op->iov[i].iov_len;
+    return bits % PAGE == 0;
+}
+
+static bool opened_for(const struct file *file, int mode)
+{
+    int has = file->flags & (O_WRONLY | O_RDWR | O_PATH);
+    return has == mode || has == O_RDWR;
+}
+
+static bool is_positioned(const struct op *op)
+{
+    return op->offset == AT_FILE_POSITION;
+}
+
+/* True if the call moves no bytes, whatever its result. */
+static bool is_void(const struct op *op, int mode)
+{
+    return !opened_for(op->file, mode) || op->length == 0;
+}
+
+static off_t move_position(const struct op *op, off_t by)
+{
+    return sys(SYS_lseek, op->file->fd, by, SEEK_CUR);
+}
+
+/* With signals blocked. Takes the store's lock at a moment when the file is not being resized. */
+static void lock_store_for(struct sorted_file *file, int fd)
+{
+    store_lock();
+    while (file->resizes % 2) {
+        store_unlock();
+        file_lock(file, fd);
+        bool failed = file->resizes % 2; /* a descriptor that fstat refuses; so will the call */
+        file_unlock(file);
+        store_lock();
+        if (failed)
+            return;
+    }
+}
+
+static bool may_touch_held(struct sorted_file *file, off_t offset, size_t length)
+{
+    uint32_t ledger = file->ledger;
+    return ledger && (file->resizes % 2 || store_may_hold(ledger, offset, length));
+}
+
+/* ---- Reading ---- */
+
+/* The file's lock keeps a page from leaving the store after the kernel has read its old bytes. */
+static ssize_t read_and_patch(const struct step *step, struct op *op, struct sorted_file *file)
+{
+    file_lock(file, op->file->fd);
+    off_t offset = is_positioned(op) ? move_position(op, 0) : op->offset;
+    op->uncancellable = true;
+    ssize_t result = next(step, op);
+    if (result > 0 && offset >= 0) {
+        store_lock();
+        store_get(file->ledger, op->iov, offset, (size_t)result);
+        store_unlock();
+    }
+    file_unlock(file);
+    return result;
+}
+
+static ssize_t read_held(const struct step *step, struct op *op, struct sorted_file *file)
+{
+    if (is_void(op, O_RDONLY) ||
+        (!is_positioned(op) && !may_touch_held(file, op->offset, op->length)))
+        return next(step, op);
+
+    bool plain = !is_positioned(op) && !op->flags && op->length <= LONGEST_HELD &&
+                 aligned_if_direct(op, op->offset) && buffers_exist(op, PROBE_WRITE);
+    uint64_t signals = signals_block();
+    size_t held = 0;
+    if (plain) {
+        lock_store_for(file, op->file->fd);
+        held = store_count(file->ledger, op->offset, op->length);
+        if (held == op->length)
+            store_get(file->ledger, op->iov, op->offset, held);
+        store_unlock();
+    }
+    bool untouched = plain && held == 0;
+    ssize_t result = (ssize_t)held;
+    if (!untouched && held < op->length)
+        result = read_and_patch(step, op, file);
+    signals_restore(signals);
+    return untouched ? next(step, op) : result;
+}
+
+ssize_t sort_read(const struct step *step, struct op *op)
+{
+    struct sorted_file *file = file_state(step, op->file);
+    return file && file->ledger ? read_held(step, op, file) : next(step, op);
+}
+
+/* ---- Writes that are not held ---- */
+
+/* An older held page must never be written over a newer one that went straight to the kernel. */
+static int clear_the_way(const struct op *op, struct sorted_file *file)
+{
+    if (!file || !file->ledger || is_void(op, O_WRONLY))
+        return 0;
+    off_t offset = is_positioned(op) ? move_position(op, 0) : op->offset;
+    /* Another process may move the position on before the kernel looks at it. */
+    size_t length = is_positioned(op) ? SIZE_MAX : op->length;
+    if (offset < 0 || !may_touch_held(file, offset, length))
+        return 0;
+
+    uint64_t signals = signals_block();
+    lock_store_for(file, op->file->fd);
+    bool appends = (op->file->kernel_flags & O_APPEND) && !op->flags;
+    bool overlaps = !appends && store_overlaps(file->ledger, offset, length);
+    store_unlock();
+    signals_restore(signals);
+    return overlaps ? flush_file(file, op->file->fd, FLUSH_OVERLAP) : 0;
+}
+
+static ssize_t write_through(const struct step *step, struct op *op, struct sorted_file *file,
+                             enum sort_reason reason)
+{
+    step_passed(step, reason);
+    int error = clear_the_way(op, file);
+    return error ? error : next(step, op);
+}
+
+/* ---- Writes that may be held ---- */
+
+/* What can be told without a system call or a lock. */
+static enum sort_reason first_objection(const struct step *step, const struct op *op,
+                                        const struct sorted_file *file)
+{
+    int flags = op->file->flags | op->file->kernel_flags;
+    if (op->file->class == CLASS_WAL && !step->class_wal_named)
+        return PASS_WAL;
+    if ((flags & O_APPEND) || (op->flags & RWF_APPEND))
+        return PASS_APPEND;
+    if ((flags & O_DSYNC) || (op->flags & (RWF_DSYNC | RWF_SYNC)))
+        return PASS_SYNCHRONOUS;
+    if (!file || op->file->kind != FILE_REGULAR || op->flags || is_void(op, O_WRONLY))
+        return PASS_UNUSUAL;
+    if (store->stop)
+        return PASS_STOPPED;
+    if (file->exposed)
+        return PASS_EXPOSED;
+    if (op->length > LONGEST_HELD || op->length > (size_t)step->option[BUFFER])
+        return PASS_LARGE;
+    return leaving || in_vfork_child() ? PASS_LEAVING : PASS_NONE;
+}
+
+/* What fstat said, which holds for as long as `resizes` stays the same. */
+struct survey {
+    struct stat status;
+    uint32_t resizes;
+    bool made;
+};
+
+static bool fits(const struct op *op, off_t offset, off_t size)
+{
+    return offset >= 0 && offset <= size && op->length <= (size_t)(size - offset);
+}
+
+static enum sort_reason make_survey(const struct op *op, off_t offset,
+                                    const struct sorted_file *file, struct survey *survey)
+{
+    survey->resizes = file->resizes;
+    survey->made = true;
+    if (sys(SYS_fstat, op->file->fd, &survey->status) != 0)
+        return PASS_UNUSUAL;
+    if (!fits(op, offset, survey->status.st_size))
+        return PASS_APPEND;
+    /* If this process is killed, another must be able to open the file and finish the job. */
+    bool reachable = survey->status.st_nlink > 0 && (survey->status.st_mode & S_IWUSR);
+    return reachable ? PASS_NONE : PASS_UNREACHABLE;
+}
+
+/* With the store's lock. */
+static enum sort_reason open_ledger(const struct step *step, const struct op *op,
+                                    struct sorted_file *file)
+{
+    uint32_t id = ledger_find_free();
+    if (!id)
+        return PASS_BUFFER_FULL;
+    if (!outlet_remember(id, op->file->fd))
+        return PASS_UNREACHABLE;
+    struct ledger *ledger = &store->ledgers[id];
+    ledger->device = op->file->device;
+    ledger->number = op->file->number;
+    ledger->direct = op->file->kernel_flags & O_DIRECT;
+    ledger->shuffled = step->option[ORDER] == ORDER_RANDOM;
+    file->generation = generation_of(op->file->fd);
+    ledger_open(id, file);
+    return PASS_NONE;
+}
+
+struct attempt {
+    struct survey survey;
+    bool needs_survey, opened_ledger, absorbed;
+    uint64_t seek;
+};
+
+/* With the store's lock. */
+static enum sort_reason try_to_hold(const struct step *step, const struct op *op,
+                                    struct sorted_file *file, struct attempt *attempt)
+{
+    if (attempt->survey.made && attempt->survey.resizes == file->resizes) {
+        attempt->opened_ledger = !file->ledger;
+        enum sort_reason reason = file->ledger ? PASS_NONE : open_ledger(step, op, file);
+        if (reason != PASS_NONE)
+            return reason;
+        if (attempt->survey.status.st_size > store->ledgers[file->ledger].size)
+            store->ledgers[file->ledger].size = attempt->survey.status.st_size;
+    }
+    uint32_t ledger = file->ledger;
+    attempt->needs_survey = !ledger || !fits(op, op->offset, store->ledgers[ledger].size);
+    if (attempt->needs_survey)
+        return PASS_APPEND;
+
+    /* Whoever sets these looks for ledgers next. So either they see ours, or we see this. */
+    if (file->exposed || store->stop || leaving)
+        return file->exposed ? PASS_EXPOSED : leaving ? PASS_LEAVING : PASS_STOPPED;
+
+    uint32_t limit = (uint32_t)(step->option[BUFFER] / PAGE);
+    enum sort_reason reason = store_put(ledger, op, limit, &attempt->absorbed);
+    if (reason == PASS_NONE) {
+        attempt->seek = distance(op->offset, file->asked_end);
+        file->asked_end = op->offset + (off_t)op->length;
+    }
+    return reason;
+}
+
+/* With signals blocked. */
+static enum sort_reason hold(const struct step *step, const struct op *op, struct sorted_file *file,
+                             struct attempt *attempt)
+{
+    for (bool made_room = false;;) {
+        attempt->needs_survey = false;
+        lock_store_for(file, op->file->fd);
+        enum sort_reason reason = try_to_hold(step, op, file, attempt);
+        store_unlock();
+        if (attempt->needs_survey) {
+            reason = make_survey(op, op->offset, file, &attempt->survey);
+            if (reason != PASS_NONE)
+                return reason;
+        } else if (reason == PASS_BUFFER_FULL && !made_room) {
+            flush_for_room(file, op->file->fd);
+            made_room = true;
+        } else {
+            return reason;
+        }
+    }
+}
+
+/* What can be told without a lock, once the offset is known. Most appends end here. */
+static enum sort_reason second_objection(const struct op *op, off_t offset,
+                                         const struct sorted_file *file, struct survey *survey)
+{
+    uint32_t ledger = file->ledger;
+    if (!ledger || !fits(op, offset, store->ledgers[ledger].size)) {
+        enum sort_reason reason = make_survey(op, offset, file, survey);
+        if (reason != PASS_NONE)
+            return reason;
+    }
+    if (!aligned_if_direct(op, offset))
+        return PASS_UNALIGNED;
+    bool allowed = fits(op, offset, (off_t)store->size_limit) && buffers_exist(op, PROBE_READ);
+    return allowed ? PASS_NONE : PASS_UNUSUAL;
+}
+
+static ssize_t hold_or_write(const struct step *step, struct op *op, struct sorted_file *file,
+                             struct attempt *attempt)
+{
+    uint64_t signals = signals_block();
+    enum sort_reason reason = hold(step, op, file, attempt);
+    signals_restore(signals);
+    if (reason != PASS_NONE)
+        return write_through(step, op, file, reason);
+
+    if (attempt->opened_ledger) {
+        /* Whoever watches the file's time sees that it has changed. */
+        const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_nsec = UTIME_NOW}};
+        sys(SYS_utimensat, op->file->fd, NULL, times, 0);
+    }
+    outlet_offer(op->file->fd);
+    op_rewritten(op);
+    step_count(step, WRITES_HELD, 1);
+    step_count(step, BYTES_HELD, op->length);
+    step_count(step, SEEK_BEFORE, attempt->seek);
+    if (attempt->absorbed)
+        step_count(step, WRITES_ABSORBED, 1);
+    return (ssize_t)op->length;
+}
+
+/* Processes may share the position. One lseek claims the range, as the kernel's write would. */
+static ssize_t write_at_position(const struct step *step, struct op *op, struct sorted_file *file,
+                                 struct attempt *attempt)
+{
+    off_t length = (off_t)op->length;
+    off_t end = move_position(op, length);
+    if (end < 0)
+        return write_through(step, op, file, PASS_UNUSUAL);
+
+    struct op placed = *op;
+    placed.call = op->iov_count > 1 ? CALL_PWRITEV : CALL_PWRITE;
+    placed.offset = end - length;
+    placed.uncancellable = true;
+    ssize_t result = aligned_if_direct(op, placed.offset)
+                         ? hold_or_write(step, &placed, file, attempt)
+                         : write_through(step, &placed, file, PASS_UNALIGNED);
+    if (result < length)
+        move_position(op, (result > 0 ? result : 0) - length);
+    return result;
+}
+
+ssize_t sort_write(const struct step *step, struct op *op)
+{
+    struct sorted_file *file = file_state(step, op->file);
+    enum sort_reason reason = step->bystander ? PASS_UNUSUAL : first_objection(step, op, file);
+    if (reason != PASS_NONE)
+        return write_through(step, op, file, reason);
+
+    struct attempt attempt = {0};
+    off_t offset = is_positioned(op) ? move_position(op, 0) : op->offset;
+    reason = second_objection(op, offset, file, &attempt.survey);
+    if (reason != PASS_NONE)
+        return write_through(step, op, file, reason);
+
+    return (is_positioned(op) ? write_at_position : hold_or_write)(step, op, file, &attempt);
+}

@@ -1,0 +1,11 @@
+foreach name : ['races', 'scramble', 'step_kill']
+  executable(
+    name,
+    name + '.c',
+    link_with: scenario,
+    include_directories: include_directories('../..'),
+    dependencies: dependency('threads'),
+    # Otherwise every child would be stepped through the dynamic linker.
+    link_args: '-Wl,-z,now',
+  )
+endforeach
