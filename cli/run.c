@@ -153,10 +153,6 @@ static int conclude(const struct launch *launch, const struct settings *settings
         print_table(launch->run, false);
     if (result >= 0)
         return launch->status;
-    if (to_stderr) {
-        run_finish(launch->run, "", trace, STDERR_FILENO);
-        return launch->status;
-    }
     tell("cannot write the dump %s: %s; 'syncshim stats -o DUMP %d' writes it elsewhere", dump,
          strerror(-result), launch->pid);
     return launch->status ? launch->status : STATUS_OWN_ERROR;

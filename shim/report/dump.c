@@ -150,9 +150,12 @@ static int replace(struct report *report, struct target *target)
 static int publish(struct report *report, struct run *run, const struct ruleset *rules,
                    const char *path, int stderr_fd)
 {
-    if (strcmp(path, "stderr") == 0)
-        return snapshot_take(report, run, rules, false) ? write_report(report, stderr_fd, false)
-                                                        : -ENOMEM;
+    if (strcmp(path, "stderr") == 0) {
+        /* A failure could be reported nowhere, so it is no reason to keep the run. */
+        if (snapshot_take(report, run, rules, false))
+            write_report(report, stderr_fd, false);
+        return 0;
+    }
     struct target target;
     int error = examine(&report->pool, path, &target);
     if (error)

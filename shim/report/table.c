@@ -204,7 +204,7 @@ static void put_rule(struct output *out, const struct rule_report *rule)
     put(out, rule->files == 1 ? " file, " : " files, ");
     put_number(out, rule->rewritten);
     put(out, rule->rewritten == 1 ? " call rewritten\n" : " calls rewritten\n");
-    put_entries(out, "passed for", rule->passed);
+    put_entries(out, "passed through,", rule->passed);
     for (const struct step_report *step = rule->steps; step; step = step->next) {
         put_entries(out, step->policy, step->labels);
         put_entries(out, step->policy, step->figures);

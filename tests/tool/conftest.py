@@ -1,0 +1,31 @@
+import subprocess
+
+import pytest
+from support import shim
+from support.processes import kill_tree
+
+
+@pytest.fixture
+def background(scratch):
+    """Starts commands in the scratch directory, and kills those still running at the end."""
+    started = []
+
+    def start(command, env=None, **options):
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            cwd=scratch,
+            env=shim.clean_environment() | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        if process.poll() is None:
+            kill_tree(process.pid)
+        process.communicate()
+        shim.tool("stats", "-o", "/dev/null", process.pid, check=False)

@@ -1,0 +1,202 @@
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+import terminal
+from support import shim
+from support.act import act
+from support.build import LIBRARY, TOOL, system_library
+from support.dump import Dump
+from support.processes import wait_until
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
+NOBODY = 65534
+
+
+def run(*words, cwd, env=None, tool=TOOL):
+    return shim.bare([tool, "run", *words], cwd=cwd, env=env, check=False)
+
+
+def private_tool(scratch, name="private"):
+    """The tool and the library in a directory that no other user can enter."""
+    directory = scratch / name
+    directory.mkdir(0o700)
+    shutil.copy(LIBRARY, directory)
+    return shutil.copy(TOOL, directory)
+
+
+def test_the_table_goes_to_stderr_and_the_commands_streams_are_its_own(scratch):
+    result = run("-p", "noop", *act("create f commit 3 say hello"), cwd=scratch)
+    assert (result.returncode, result.stdout) == (0, "hello\n")
+    assert result.stderr.count("Rule noop: 1 file, 3 calls rewritten") == 1
+    assert "Durable  NO" in result.stderr
+
+
+def test_the_table_comes_even_if_the_command_closed_stderr(scratch):
+    assert "Rule pass" in run("sh", "-c", "exec 2>&-; echo >f", cwd=scratch).stderr
+
+
+def test_output_and_trace_name_the_commands_process(scratch):
+    result = run("-o", "%p.json", "-t", "%p.csv", *act("create f chdir / commit 2"), cwd=scratch)
+    assert (result.returncode, result.stderr) == (0, "")
+    (path,) = scratch.glob("*.json")
+    dump = Dump.read(path)
+    assert (dump.asked("fsync"), dump["processes"], str(dump["pid"])) == (2, 1, path.stem)
+    rows = shim.read_trace(path.with_suffix(".csv"))
+    assert [row["pid"] for row in rows if row["call"] == "fsync"] == [path.stem] * 2
+
+
+def test_the_environment_gives_the_defaults(scratch):
+    env = {"SYNCSHIM_POLICY": "noop", "SYNCSHIM_STATS": "env.json"}
+    assert "Rule noop" in run(*act("create f commit 1"), cwd=scratch, env=env).stderr
+    assert Dump.read(scratch / "env.json")["policy"] == "noop"
+
+
+@pytest.mark.parametrize(
+    "command, status",
+    [
+        (["sh", "-c", "exit 7"], 7),
+        (["sh", "-c", "kill -9 $$"], 137),
+        (["no-such-program"], 127),
+        (["./absent"], 127),
+        (["/etc/passwd"], 126),
+        (["/etc"], 126),
+    ],
+)
+def test_the_status_is_as_in_a_shell(command, status, scratch):
+    assert run(*command, cwd=scratch).returncode == status
+
+
+@pytest.mark.parametrize(
+    "options, words",
+    [
+        (["-p", "nop"], "noop"),
+        (["-p", "noop", "-p", "pass"], "twice"),
+        (["-o", "absent/dump.json"], "absent/dump.json"),
+        (["-o", "."], "directory"),
+        (["-o", ""], "needs a path"),
+        (["-t", "absent/trace.csv"], "absent/trace.csv"),
+        (["--polcy", "noop"], "--polcy"),
+    ],
+)
+def test_a_mistake_stops_the_command_from_running(options, words, scratch):
+    result = run(*options, "--", "touch", "ran", cwd=scratch)
+    assert result.returncode == 125 and not list(scratch.iterdir())
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("syncshim: ") and words in line
+
+
+def test_other_preloads_stay_first_and_ours_is_there_once(scratch):
+    other = system_library("libjemalloc.so.2")
+    env = {"LD_PRELOAD": f"{LIBRARY} {other}"}
+    result = run("-p", "pass", "printenv", "LD_PRELOAD", cwd=scratch, env=env)
+    first, ours = result.stdout.strip().split(":")
+    assert (first, Path(ours).name) == (other, LIBRARY.name)
+
+
+def test_a_rival_preload_gets_a_warning(scratch):
+    env = {"LD_PRELOAD": system_library("libeatmydata.so")}
+    assert "libeatmydata.so is preloaded too" in run("true", cwd=scratch, env=env).stderr
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"])
+def test_signals_reach_the_command(name, background, scratch):
+    number = signal.Signals[name]
+    tool = background(
+        [TOOL, "run", "-o", "dump.json", *act("create f commit 2 say ready await never")],
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    )
+    assert tool.stdout.readline() == "ready\n"
+    tool.send_signal(number)
+    assert tool.wait(60) == 128 + number
+    assert Dump.read(scratch / "dump.json").asked("fsync") == 2
+
+
+def test_the_command_inherits_signal_settings_and_no_descriptor(background):
+    def prepare():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+
+    for probe in (["grep", "^Sig[BI]", "/proc/self/status"], ["ls", "/proc/self/fd"]):
+        bare = background(probe, preexec_fn=prepare).communicate()[0]
+        assert background([TOOL, "run", *probe], preexec_fn=prepare).communicate()[0] == bare
+
+
+def test_ctrl_c_reaches_the_command_once(scratch):
+    (scratch / "count.py").write_text(
+        "import signal\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])\n"
+        "print('waiting', flush=True)\n"
+        "signal.sigwait([signal.SIGINT])\n"
+        "raise SystemExit(9 if signal.sigtimedwait([signal.SIGINT], 1) else 4)\n"
+    )
+    with terminal.opened(scratch) as screen:
+        screen.run(TOOL, "run", "-o", "/dev/null", "/usr/bin/python3", "count.py")
+        screen.expect("waiting")
+        screen.press("C-c")
+        screen.expect("status=4")
+
+
+def start_daemon(background, script, tool=TOOL, dump="dump.json"):
+    process = background([tool, "run", "-p", "noop", "-o", dump, *act(script)])
+    assert process.wait(60) == 0
+    assert "goes on in the background" in process.stderr.readline()
+
+
+def test_a_daemon_writes_the_dump_when_it_ends(background, scratch):
+    start_daemon(background, "create f commit 1 daemon await stop commit 2")
+    assert not (scratch / "dump.json").exists()
+    (scratch / "stop").touch()
+    wait_until((scratch / "dump.json").exists, "the dump")
+    assert Dump.read(scratch / "dump.json").asked("fsync") == 3
+
+
+def test_a_static_command_does_not_leave_an_old_dump_standing(scratch):
+    run("-o", "dump.json", *act("create f commit 5"), cwd=scratch)
+    command = act("create g commit 1 _exit 3", build="act_static")
+    result = run("-p", "noop", "-o", "dump.json", *command, cwd=scratch)
+    assert result.returncode == 3
+    assert "statically linked" in result.stderr and "never loaded" in result.stderr
+    dump = Dump.read(scratch / "dump.json")
+    assert (dump["calls"], dump["unseen"]) == ({}, ["opaque_program"])
+
+
+def test_a_static_wrapper_that_execs_starts_the_run(scratch):
+    command = act("exec", *act("create f commit 2"), build="act_static")
+    assert "never loaded" not in run("-o", "dump.json", *command, cwd=scratch).stderr
+    assert Dump.read(scratch / "dump.json").asked("fsync") == 2
+
+
+def test_a_command_that_changes_the_settings_leaves_no_orphan(scratch):
+    inner = ["env", "SYNCSHIM_STATS=inner.json", *act("create f commit 2")]
+    run("-o", "outer.json", *inner, cwd=scratch)
+    assert Dump.read(scratch / "inner.json").asked("fsync") == 2
+    outer = Dump.read(scratch / "outer.json")
+    assert outer["unseen"] == ["nested_run"]
+    assert shim.tool("stats", outer["pid"], check=False).returncode == 125
+
+
+def test_a_library_whose_path_has_a_space_is_still_loaded(scratch):
+    tool = private_tool(scratch, "a b:c")
+    result = run("-o", "dump.json", *act("create f commit 1"), cwd=scratch, tool=tool)
+    assert result.stderr == ""
+    assert Dump.read(scratch / "dump.json").asked("fsync") == 1
+
+
+@as_root
+@pytest.mark.parametrize("then", ["", "daemon await stop"])
+def test_a_user_who_can_reach_neither_the_library_nor_the_dump(then, background, scratch):
+    tool = private_tool(scratch)
+    dump = scratch / "private/dump.json"
+    shutil.copy(act("")[0], scratch)
+    scratch.chmod(0o777)
+    script = f"setuid {NOBODY} {then} fork exec printenv LD_PRELOAD join exec ./act create f commit 2"
+    process = background([tool, "run", "-o", dump, *act(script)])
+    assert process.wait(60) == 0
+    (scratch / "stop").touch()
+    copy = Path(process.communicate()[0].strip())
+    wait_until(lambda: not copy.parent.exists(), "the library's copy to go")
+    assert json.loads(dump.read_text())["calls"]["fsync"]["count"] == 2
