@@ -1,6 +1,8 @@
 #include "policy.h"
 
-enum { NO_DESCRIPTOR };
+enum {
+    NO_DESCRIPTOR
+};
 
 static ssize_t evict(const struct step *step, struct op *op)
 {

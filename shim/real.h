@@ -122,13 +122,15 @@ struct winsize;
      char *const *, char *const *)
 
 /* Calls that set a file's attributes: how each names its file. All else is passed on unread. */
-#define EACH_ATTRIBUTE_CALL(X)                                                                     \
-    X(chmod, BY_PATH)                                                                              \
-    X(fchmod, BY_DESCRIPTOR) X(fchmodat, BY_BOTH) X(chown, BY_PATH) X(lchown, BY_PATH)             \
-        X(fchown, BY_DESCRIPTOR) X(fchownat, BY_BOTH) X(setxattr, BY_PATH) X(lsetxattr, BY_PATH)   \
-            X(fsetxattr, BY_DESCRIPTOR) X(removexattr, BY_PATH) X(lremovexattr, BY_PATH)           \
-                X(fremovexattr, BY_DESCRIPTOR) X(utime, BY_PATH) X(utimes, BY_PATH)                \
-                    X(futimes, BY_DESCRIPTOR) X(futimens, BY_DESCRIPTOR) X(utimensat, BY_BOTH)
+// clang-format off
+#define EACH_ATTRIBUTE_CALL(X) \
+    X(chmod, BY_PATH) X(fchmod, BY_DESCRIPTOR) X(fchmodat, BY_BOTH) \
+    X(chown, BY_PATH) X(lchown, BY_PATH) X(fchown, BY_DESCRIPTOR) X(fchownat, BY_BOTH) \
+    X(setxattr, BY_PATH) X(lsetxattr, BY_PATH) X(fsetxattr, BY_DESCRIPTOR) \
+    X(removexattr, BY_PATH) X(lremovexattr, BY_PATH) X(fremovexattr, BY_DESCRIPTOR) \
+    X(utime, BY_PATH) X(utimes, BY_PATH) X(futimes, BY_DESCRIPTOR) X(futimens, BY_DESCRIPTOR) \
+    X(utimensat, BY_BOTH)
+// clang-format on
 
 struct real {
 #define X(name, way)                                                                               \

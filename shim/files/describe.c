@@ -171,9 +171,10 @@ enum description describe_descriptor(int fd, const struct origin *origin, struct
 {
     *file = (struct file){.fd = fd, .name_epoch = *shim.name_epoch};
     struct stat status = {0};
-    if (shim.confined ? !origin : sys(SYS_fstat, fd, &status) < 0)
+    bool confined = shim.confined;
+    if (confined ? !origin : sys(SYS_fstat, fd, &status) < 0)
         return DESCRIBED_NOTHING;
-    if (!(shim.confined ? guess_identity(origin, file) : identify(fd, &status, file))) {
+    if (!(confined ? guess_identity(origin, file) : identify(fd, &status, file))) {
         bool anonymous = !(status.st_mode & S_IFMT) || S_ISREG(status.st_mode);
         if (anonymous && !origin && (shim.counting || shim.owns_files))
             look_for_io_uring(fd);
@@ -188,7 +189,7 @@ enum description describe_descriptor(int fd, const struct origin *origin, struct
     }
     if (file->flags & O_PATH)
         return DESCRIBED_OTHER;
-    if (!shim.confined)
+    if (!confined)
         file->inode = inode_of(file);
     match_descriptor(fd, origin, file);
     return DESCRIBED_FILE;

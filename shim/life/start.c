@@ -18,11 +18,19 @@
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 
 static struct ticket ticket;
+static bool led_earlier_run; /* before an exec with other settings; the launcher belongs to that */
 
-#define FOR_EACH_STEP(step)                                                                        \
-    for (const struct rule *rule = shim.rules.rules; rule < shim.rules.rules + shim.rules.count;   \
-         rule++)                                                                                   \
-        for (const struct step *step = rule->steps; step < rule->steps + rule->step_count; step++)
+/* The step after `step` through all the rules, which starts with NULL and ends with it. */
+static const struct step *step_after(const struct step *step, unsigned *rule_index)
+{
+    for (; *rule_index < shim.rules.count; ++*rule_index, step = NULL) {
+        const struct rule *rule = &shim.rules.rules[*rule_index];
+        step = step ? step + 1 : rule->steps;
+        if (step < rule->steps + rule->step_count)
+            return step;
+    }
+    return NULL;
+}
 
 /* What the rules ask of the library. */
 struct needs {
@@ -35,8 +43,8 @@ static struct needs read_rules(const char *text)
     if (!rules_parse(text, &shim.rules, error))
         refuse(error);
     struct needs needs = {0};
-    FOR_EACH_STEP(step)
-    {
+    unsigned rule = 0;
+    for (const struct step *step = NULL; (step = step_after(step, &rule));) {
         const struct policy *policy = step->policy;
         needs.interposing |= step->calls || policy->open_flags || policy->notice;
         needs.shared_state |= policy->shared_size || policy->inode_size;
@@ -86,6 +94,7 @@ static enum inheritance inherit_run(const struct settings *settings)
     } else if (run->cookie == ticket.cookie && !run->finisher) {
         run_note(run, INCIDENT_NESTED_RUN, shim.program);
         bool exclusive = run->owns_files;
+        led_earlier_run = run->first_pid == shim.pid;
         leave_run(run, ticket.dump_path, ticket.trace_path);
         if (exclusive)
             refuse("the SYNCSHIM_ settings of ", shim.program, " differ from its parent's, and ",
@@ -153,7 +162,7 @@ static void begin_run(const struct settings *settings, struct needs needs)
     describe_run(shim.run);
     /* `syncshim run` stays a member, so that it is last, and writes the dump as its own user. */
     const char *launcher = environment_get(environ, "SYNCSHIM_LAUNCHER");
-    if (launcher && text_take_number(&launcher) == (uint64_t)sys(SYS_getppid))
+    if (launcher && !led_earlier_run && text_take_number(&launcher) == (uint64_t)sys(SYS_getppid))
         member_expect(shim.run, (pid_t)sys(SYS_getppid));
     if (has_output)
         shim.run->ns_per_tick = clock_calibrate(before);
@@ -188,8 +197,8 @@ static void start_policies(bool first)
 {
     if (!chain_link(&shim.rules))
         abandon(first, "out of memory");
-    FOR_EACH_STEP(step)
-    {
+    unsigned rule = 0;
+    for (const struct step *step = NULL; (step = step_after(step, &rule));) {
         const char *refusal = step->policy->start ? step->policy->start(step, first) : NULL;
         if (refusal)
             abandon(first, refusal);
