@@ -157,7 +157,7 @@ The statistics count these calls under *passed*. Writes:
 	interrupted a write, or the child of *vfork*.
 
 *sandbox*
-	The process has installed a seccomp filter, or has failed to *exec*.
+	The process has installed a seccomp filter that may forbid our system calls.
 
 Syncs:
 

@@ -13,6 +13,7 @@ enum {
 };
 
 THREAD_LOCAL struct copier *own_copier;
+THREAD_LOCAL uint64_t own_target;
 
 /* A thread's id means nothing in another PID namespace. */
 static uint32_t pid_namespace(void)
@@ -102,10 +103,19 @@ struct copier *copier_claim(struct pmem_run *run)
 void copier_release(void)
 {
     struct copier *copier = own_copier;
-    if (!copier || copier_busy(copier))
+    if (!copier || own_target)
         return;
     own_copier = NULL;
     copier->thread = 0;
+}
+
+void copier_forked(struct pmem_run *run, bool confined)
+{
+    /* If a signal handler forked, the write that it interrupted goes on here too. */
+    bool had_one = own_copier != NULL;
+    own_copier = NULL;
+    if (had_one && !confined && copier_claim(run))
+        own_copier->target = own_target;
 }
 
 bool copiers_use_window(const struct pmem_run *run, unsigned window)

@@ -86,7 +86,6 @@ static void leaving(const struct step *step)
         if (state)
             settle_mtime(&file, state);
     }
-    windows_close(step->shared);
     copier_release();
 }
 
@@ -143,19 +142,29 @@ static void notice_of_file(const struct step *step, enum notice notice, const st
     }
 }
 
-static int notice(const struct step *step, enum notice notice, const struct file *file)
+static void notice_of_process(const struct step *step, enum notice notice)
 {
     struct pmem_run *run = step->shared;
-    struct pmem_file *state = file && file->kind == FILE_REGULAR ? file_state(step, file) : NULL;
-    if (state)
-        notice_of_file(step, notice, file, state);
-    else if (notice == NOTICE_ASYNC_IO)
-        run->async_io = true;
+    if (notice == NOTICE_ASYNC_IO || notice == NOTICE_CONFINING)
+        run->unseen_writes = true;
+    if (notice == NOTICE_CONFINING)
+        windows_close(run);
+    else if (notice == NOTICE_LIMITED)
+        windows_read_size_limit();
     else if (notice == NOTICE_FORKED)
         windows_forked(run);
     else if (notice == NOTICE_LEAVING)
         leaving(step);
-    windows_tidy(run);
+}
+
+static int notice(const struct step *step, enum notice notice, const struct file *file)
+{
+    struct pmem_file *state = file && file->kind == FILE_REGULAR ? file_state(step, file) : NULL;
+    if (state)
+        notice_of_file(step, notice, file, state);
+    else if (!file)
+        notice_of_process(step, notice);
+    windows_tidy(step->shared);
     return 0;
 }
 
@@ -174,8 +183,9 @@ static void report(const struct step *step, struct reporter *reporter)
                                     "is usually slower than no policy. See syncshim-pmem(7).");
     }
     reporter->label(reporter, "mode", mode);
-    if (run->async_io)
-        reporter->warning(reporter, "pmem kept all syncs real once io_uring or AIO was set up.");
+    if (run->unseen_writes)
+        reporter->warning(reporter, "pmem kept all syncs real once a process had set up io_uring, "
+                                    "kernel AIO or a sandbox.");
     if (step->option[PMEM_DRAIN] == DRAIN_AT_SYNC)
         reporter->warning(reporter, "With drain=sync, a write is durable and visible to others "
                                     "only once the thread that made it has synced.");

@@ -83,7 +83,8 @@ struct pmem_run {
     _Atomic uint64_t generations; /* the last one given out */
     _Atomic uint64_t retirements; /* moves when some process may hold a mapping that is stale */
     _Atomic uint32_t copiers_used;
-    atomic_bool emulated, saw_dax, saw_other, async_io;
+    atomic_bool emulated, saw_dax, saw_other;
+    atomic_bool unseen_writes; /* any file may be written where the library does not see */
     struct copier copiers[MAX_COPIERS];
 };
 

@@ -18,7 +18,7 @@ static inline enum pmem_reason why_real(const struct pmem_run *run, const struct
         return PASSED_UNUSUAL;
     if (op->already_done)
         return PASSED_KERNEL_CHANGE;
-    if (state->exposed || run->async_io ||
+    if (state->exposed || run->unseen_writes ||
         (op->call == CALL_MSYNC ? state->plainly_mapped : state->stored_to))
         return PASSED_EXPOSED;
     uint64_t synced = op->call == CALL_FSYNC ? state->all_synced : state->data_synced;
@@ -79,14 +79,13 @@ static enum pmem_reason flush_mapping(struct pmem_run *run, const struct op *op,
         return PASSED_LARGE_RANGE;
     if (window_cache.closed)
         return PASSED_SANDBOX;
-    struct copier *copier = own_copier ? own_copier : copier_claim(run);
-    if (!copier || copier_busy(copier))
+    if (!copier_ready(run))
         return PASSED_BUSY;
-    copier_enter(copier, op->file, NO_WINDOW);
+    copier_enter(op->file, NO_WINDOW);
     enum pmem_reason reason = PASSED_BUSY;
     if (!state->resizers)
         reason = flush_range(op, state) ? NOT_PASSED : PASSED_UNUSUAL;
-    copier_leave(copier);
+    copier_leave();
     return reason;
 }
 

@@ -177,8 +177,6 @@ static enum pmem_reason examine(struct pmem_run *run, struct request *request)
     const struct file *file = request->file;
     struct pmem_file *state = request->state;
     const struct stat *status = &request->status;
-    if (window_cache.closed)
-        return PASSED_SANDBOX;
     if (in_vfork_child())
         return PASSED_BUSY;
     enum medium medium = medium_of(run, file, state);
@@ -208,7 +206,7 @@ enum pmem_reason window_make(const struct step *step, const struct file *file,
                              char **address)
 {
     struct request request = {.file = file, .state = state, .span = {offset, offset + length}};
-    copier_enter(own_copier, file, NO_WINDOW);
+    copier_enter(file, NO_WINDOW);
     enum pmem_reason reason = examine(step->shared, &request);
     if (reason != NOT_PASSED)
         return reason;
@@ -219,7 +217,7 @@ enum pmem_reason window_make(const struct step *step, const struct file *file,
     if (reason == NOT_PASSED) {
         uint16_t index = (uint16_t)(window - window_cache.windows);
         *window_hint(request.generation, offset) = index;
-        copier_enter(own_copier, file, index);
+        copier_enter(file, index);
         *address = window->address + (offset - window->start);
     }
     unlock(signals);
@@ -256,7 +254,7 @@ void windows_sweep(struct pmem_run *run, const struct pmem_file *state)
 
 void windows_divert_own_copy(const struct pmem_file *state, uint64_t size)
 {
-    uint64_t target = own_copier ? own_copier->target : 0;
+    uint64_t target = own_target;
     if (!target || (target & NO_WINDOW) == NO_WINDOW)
         return;
     const struct window *window = &window_cache.windows[target & NO_WINDOW];
@@ -293,13 +291,14 @@ void windows_close(struct pmem_run *run)
 
 void windows_forked(struct pmem_run *run)
 {
-    bool in_a_copy = own_copier && copier_busy(own_copier); /* a signal handler forked */
-    own_copier = NULL;
     busy = false;
-    if (!windows_used || in_a_copy)
+    copier_forked(run, window_cache.closed);
+    if (!windows_used || window_cache.closed)
         return;
     uint64_t signals = lock();
     unmap_all(run);
-    bytes_mapped = 0;
+    bytes_mapped = 0; /* another thread may have been in the middle of changing it */
+    for (unsigned i = 0; i < windows_used; i++)
+        bytes_mapped += window_cache.windows[i].address ? window_cache.windows[i].length : 0;
     unlock(signals);
 }

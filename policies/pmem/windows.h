@@ -27,7 +27,7 @@ struct window {
 struct window_cache {
     _Atomic uint64_t swept;      /* the run's `retirements` as of the last complete sweep */
     _Atomic uint64_t size_limit; /* RLIMIT_FSIZE, which binds overwrites too */
-    atomic_bool closed;          /* the process is leaving, or is in a sandbox */
+    atomic_bool closed;          /* a sandbox allows no system calls of our own */
     _Atomic uint16_t hints[WINDOW_HINTS];
     struct window windows[MAX_WINDOWS];
 };
@@ -54,13 +54,13 @@ static inline bool window_backed(const struct window *window, uint64_t offset, s
  * The address of a range that lies within one window, or NULL. It makes no system call. Either way
  * the copier is left on the file, and until it leaves the address stays good.
  */
-static inline char *window_find(struct copier *copier, const struct file *file,
+static inline char *window_find(const struct file *file,
                                 const struct pmem_file *state, uint64_t offset, size_t length)
 {
     uint64_t generation = state->generation;
     unsigned index = *window_hint(generation, offset);
     const struct window *window = &window_cache.windows[index];
-    copier_enter(copier, file, index);
+    copier_enter(file, index);
     if (!generation || window->generation != generation || state->generation != generation)
         return NULL;
     if (offset - window->start >= WINDOW_SIZE || !window_backed(window, offset, length))

@@ -37,8 +37,6 @@ static enum pmem_reason check_call(const struct op *op)
 
 static bool suits_direct_io(struct pmem_run *run, const struct op *op, struct pmem_file *state)
 {
-    if (window_cache.closed)
-        return false;
     medium_of(run, op->file, state);
     uint64_t bits = (uint64_t)op->offset;
     for (int i = 0; i < op->iov_count; i++)
@@ -70,7 +68,7 @@ static inline enum pmem_reason reach(const struct step *step, const struct file 
                                      struct pmem_file *state, uint64_t offset, size_t length,
                                      char **address)
 {
-    *address = window_find(own_copier, file, state, offset, length);
+    *address = window_find(file, state, offset, length);
     return *address ? NOT_PASSED : window_make(step, file, state, offset, length, address);
 }
 
@@ -120,7 +118,7 @@ static enum pmem_reason rehearse(const struct step *step, const struct op *op,
     enum pmem_reason reason = check_place(step, op, state);
     if (reason == NOT_PASSED)
         reason = walk(step, op, state, false);
-    copier_leave(own_copier);
+    copier_leave();
     return reason;
 }
 
@@ -160,7 +158,7 @@ static inline enum pmem_reason copy(const struct step *step, const struct op *op
             state->mtime_due = true;
         op_rewritten(op);
     }
-    copier_leave(own_copier);
+    copier_leave();
     return reason;
 }
 
@@ -172,8 +170,6 @@ static ssize_t write_at_position(const struct step *step, struct op *op, struct 
 {
     const int fd = op->file->fd;
     struct op placed = *op;
-    if (window_cache.closed)
-        return write_in_kernel(step, op, state, PASSED_SANDBOX);
     if (!state->overwriting) { /* look first, so that appends reach the kernel as they are */
         placed.offset = sys(SYS_lseek, fd, 0, SEEK_CUR);
         enum pmem_reason reason =
@@ -209,9 +205,9 @@ ssize_t pmem_on_write(const struct step *step, struct op *op)
     enum pmem_reason reason = check_call(op);
     if (reason != NOT_PASSED)
         return write_in_kernel(step, op, state, reason);
-    if (!own_copier && window_cache.closed)
+    if (window_cache.closed)
         return write_in_kernel(step, op, state, PASSED_SANDBOX);
-    if (own_copier ? copier_busy(own_copier) : !copier_claim(step->shared))
+    if (!copier_ready(step->shared))
         return write_in_kernel(step, op, state, PASSED_BUSY);
     if (op->offset == AT_FILE_POSITION)
         return write_at_position(step, op, state);

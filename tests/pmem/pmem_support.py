@@ -53,10 +53,7 @@ def mapped():
 
 def mark():
     "The test looks only at the system calls after this."
-    try:
-        fsync(999)
-    except OSError:
-        pass
+    getsid(0)
 """
 
 
@@ -65,14 +62,17 @@ def python(code):
 
 
 def run(code, cwd, rules="pmem@*.dat", env=FORCE):
-    return shim.run(python(code), rules, cwd=cwd, env=env, strace=WRITES + SYNCS)
+    return shim.run(python(code), rules, cwd=cwd, env=env, strace=[*WRITES, *SYNCS, "getsid"])
+
+
+def marks(result):
+    return [index for index, call in enumerate(result.syscalls) if call.name == "getsid"]
 
 
 def reached(result, names):
     """The names of those system calls that reached the kernel after mark()."""
-    calls = result.syscalls
-    marks = [index for index, call in enumerate(calls) if call.text == "999"]
-    return [call.name for call in calls[marks[-1] + 1 :] if call.name in names]
+    after = result.syscalls[marks(result)[-1] + 1 :]
+    return [call.name for call in after if call.name in names and "dump.json" not in call.path]
 
 
 def passed(result, reason):

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from pmem_support import COPY, DRAIN, FORCE, SYNCS, WRITES, passed, python, reached, run, step
+from pmem_support import COPY, DRAIN, FORCE, SYNCS, WRITES, marks, passed, python, reached, run, step
 from support import build, shim
 
 SPELLINGS = {
@@ -28,7 +28,7 @@ def test_no_spelling_of_an_overwrite_reaches_the_kernel(medium, flags):
 def test_the_steady_state_makes_no_system_call(medium):
     code = "fd = create(); commit(fd); mark(); commit(fd, 100); mark()"
     calls = shim.run(python(code), "pmem", cwd=medium, env=FORCE, stats=False, strace=["all"])
-    first, second = (i for i, call in enumerate(calls.syscalls) if call.text == "999")
+    first, second = marks(calls)
     assert calls.syscalls[first + 1 : second] == []
 
 
