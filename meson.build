@@ -15,6 +15,11 @@ add_project_arguments(
 )
 
 cc = meson.get_compiler('c')
+# gcc would clear each operation with `rep stos`, which takes longer than all the rest of a wrapper.
+add_project_arguments(
+  cc.get_supported_arguments('-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign', '-fno-plt'),
+  language: 'c',
+)
 root_include = include_directories('.')
 # Parts of libc itself since glibc 2.34, and in musl.
 libc_deps = [dependency('dl'), dependency('threads')]

@@ -1,5 +1,6 @@
 #include "chain.h"
 
+#include "kernel.h"
 #include "policies/registry.h"
 
 /* ---- Building ---- */

@@ -14,12 +14,6 @@ bool chain_link(struct ruleset *rules);
 
 ssize_t chain_run(const struct step *step, struct op *op);
 
-/* The end of every chain: makes the call, and counts it under `issued` (kernel.c). */
-ssize_t kernel_issue(struct op *op);
-
-/* Makes the call and counts nothing. */
-ssize_t kernel_call(const struct op *op);
-
 /* The rule that governs the file for this thread. */
 static inline const struct rule *rule_of(const struct file *file)
 {

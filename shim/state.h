@@ -6,6 +6,7 @@
 #include "run/run.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 enum phase {
     PHASE_COLD,     /* no call has needed us yet, and our constructor has not run */

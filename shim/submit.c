@@ -11,7 +11,7 @@
 static const call_set cancellation_points =
     CALLS_READ | CALLS_WRITE | CALLS_FILE_SYNC | CALL_BIT(CALL_SYNC_FILE_RANGE);
 
-static void conclude(const struct op *op, enum side side, ssize_t result, uint64_t ns)
+ALWAYS_INLINE void conclude(const struct op *op, enum side side, ssize_t result, uint64_t ns)
 {
     record_call(op, side, result, ns);
     if (unlikely(op->file->role_rules))
@@ -41,7 +41,7 @@ ssize_t submit_unchanged(struct op *op)
     return result;
 }
 
-static ssize_t run_rule(const struct rule *rule, struct op *op)
+ALWAYS_INLINE ssize_t run_rule(const struct rule *rule, struct op *op)
 {
     if ((CALL_BIT(op->call) & cancellation_points) && !op->uncancellable)
         pthread_testcancel();
@@ -97,7 +97,7 @@ static void expose_standard_stream(const struct file *file)
         notify(NOTICE_EXPOSED, file);
 }
 
-static ssize_t transfer(const struct rule *rule, struct op *op)
+ALWAYS_INLINE ssize_t transfer(const struct rule *rule, struct op *op)
 {
     if (!(rule->calls & CALL_BIT(op->call)) || !measure(op))
         return submit_unchanged(op);

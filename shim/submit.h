@@ -1,7 +1,7 @@
 /* The way in: a call of the program is counted, traced and sent down its rule's chain. */
 #pragma once
 
-#include "chain.h"
+#include "kernel.h"
 
 #ifndef RWF_DSYNC /* musl */
 #define RWF_DSYNC 0x2
@@ -35,16 +35,12 @@ static inline bool op_is_by_path(const struct op *op)
     return op->perform && op->file->fd < 0;
 }
 
-/* From libc's convention, -1 and errno, to ours, and back. */
-static inline long from_libc(long result)
+/*
+ * No step wants this read or write, and no flag makes more of it. The wrapper then calls libc
+ * itself: after a system call the CPU mispredicts each return, so every frame between us costs.
+ */
+static inline bool transfer_is_plain(enum call call, const struct file *file)
 {
-    return result == -1 ? -errno : result;
-}
-
-static inline long to_libc(long result)
-{
-    if (!sys_failed(result))
-        return result;
-    errno = (int)-result;
-    return -1;
+    return !(rule_of(file)->calls & CALL_BIT(call)) && !(file->flags & O_DSYNC) &&
+           !((file->flags ^ file->kernel_flags) & O_ACCMODE);
 }

@@ -1,20 +1,31 @@
 /* Reads and writes. */
 #include "wrapper.h"
 
-static inline ssize_t transfer_vector(enum call call, const struct file *file,
-                                      const struct iovec *iov, int count, off_t offset, int flags)
+ALWAYS_INLINE ssize_t carry_out(enum call call, struct op *op)
 {
-    struct op op = {call, file, iov, count, flags, .offset = offset};
-    return to_libc(submit_transfer(&op));
+    if (op->flags || !transfer_is_plain(call, op->file))
+        return submit_transfer(op);
+    if (!shim.counting)
+        return call_through_libc(call, op);
+    uint64_t started = clock_start();
+    ssize_t result = call_through_libc(call, op);
+    account(op, result, clock_elapsed_ns(started));
+    return result;
 }
 
-static inline ssize_t transfer(enum call call, const struct file *file, const void *buffer,
+ALWAYS_INLINE ssize_t transfer_vector(enum call call, const struct file *file,
+                                      const struct iovec *iov, int count, off_t offset, int flags)
+{
+    return to_libc(carry_out(call, &(struct op){call, file, iov, count, flags, .offset = offset}));
+}
+
+ALWAYS_INLINE ssize_t transfer(enum call call, const struct file *file, const void *buffer,
                                size_t size, off_t offset)
 {
     static const char sqlite_header[] = "SQLite format 3";
-    struct op op = {call,          file, &(struct iovec){(void *)buffer, size}, 1, .offset = offset,
-                    .length = size};
-    ssize_t result = submit_transfer(&op);
+    struct iovec iov = {(void *)buffer, size};
+    ssize_t result =
+        carry_out(call, &(struct op){call, file, &iov, 1, .offset = offset, .length = size});
     if (unlikely(offset <= 0) && file->class == CLASS_OTHER && shim.needs_paths &&
         result >= (ssize_t)sizeof sqlite_header &&
         memcmp(buffer, sqlite_header, sizeof sqlite_header) == 0)

@@ -39,13 +39,13 @@
         optional;                                                                                  \
     })
 
-static inline bool governed(int fd, struct file *file)
+ALWAYS_INLINE bool governed(int fd, struct file *file)
 {
     return shim_ready() && descriptor_find(fd, file);
 }
 
 /* For calls that allocators make as they start, and that so must not start us. */
-static inline bool already_governed(int fd, struct file *file)
+ALWAYS_INLINE bool already_governed(int fd, struct file *file)
 {
     return shim_active() && descriptor_find(fd, file);
 }

@@ -28,7 +28,7 @@ extern struct descriptor first_descriptors[DESCRIPTORS_PER_BLOCK];
 bool descriptor_find_slowly(int fd, struct file *file);
 
 /* False unless `fd` is a regular file, directory or block device. Only while the shim is active. */
-static inline bool descriptor_find(int fd, struct file *file)
+ALWAYS_INLINE bool descriptor_find(int fd, struct file *file)
 {
     if ((unsigned)fd < DESCRIPTORS_PER_BLOCK && !this_thread.maybe_vforked) {
         const struct descriptor *entry = &first_descriptors[fd];

@@ -63,7 +63,7 @@ static inline struct cell *cell_in(struct row *row, unsigned shard, enum call ca
     return unlikely(!cell) ? add_cell(&row->lane[shard], call, side, room) : cell;
 }
 
-static inline void count(struct cell *cell, bool failed, uint64_t bytes, uint64_t ns)
+ALWAYS_INLINE void count(struct cell *cell, bool failed, uint64_t bytes, uint64_t ns)
 {
     if (cell->has_histogram) {
         unsigned bucket = bucket_of(ns);
@@ -109,7 +109,7 @@ static void note_device(uint64_t device)
 }
 
 /* Looking at a small file, as `pg_ctl status` does, is not worth replacing a dump for. */
-static void note_use(const struct op *op, uint64_t bytes)
+__attribute__((noinline)) static void note_use(const struct op *op, uint64_t bytes)
 {
     const call_set looks = CALL_BIT(CALL_OPEN) | CALL_BIT(CALL_CLOSE) | CALL_BIT(CALL_MMAP);
     call_set call = CALL_BIT(op->call);
@@ -128,7 +128,8 @@ void record_call(const struct op *op, enum side side, ssize_t result, uint64_t n
     unsigned shard = thread_shard();
     uint64_t bytes = bytes_moved(op, result);
     bool failed = sys_failed(result);
-    note_use(op, bytes);
+    if (unlikely(!PEEK(&run->touched_files) || file->device != PEEK(&run->devices[0])))
+        note_use(op, bytes);
 
     struct row *row = &run->roles[thread_with_role()->role_row].by_class[file->class];
     struct cell *cell = cell_in(row, shard, op->call, side, ROOM_FOR_ROLES);
