@@ -9,6 +9,7 @@ enum {
 
 struct delays {
     _Atomic uint64_t count, asked_ns, added_ns;
+    _Atomic bool missed_bytes;
 };
 
 static size_t shared_size(const struct step *step)
@@ -29,7 +30,18 @@ static ssize_t count_bytes(const struct step *step, struct op *op)
     _Atomic uint64_t *unsynced = unsynced_bytes(step, op->file);
     if (unsynced && result > 0)
         *unsynced += (uint64_t)result;
+    else if (step->option[RATE] && result > 0)
+        ((struct delays *)step->shared)->missed_bytes = true;
     return result;
+}
+
+/* A file that was deleted unsynced must not leave its bytes to the next one with its number. */
+static int forget_old_file(const struct step *step, enum notice notice, const struct file *file)
+{
+    _Atomic uint64_t *unsynced = notice == NOTICE_REUSED ? unsynced_bytes(step, file) : NULL;
+    if (unsynced)
+        *unsynced = 0;
+    return 0;
 }
 
 static uint64_t time_to_add(const struct step *step, const struct file *file, uint64_t index)
@@ -68,6 +80,8 @@ static void report(const struct step *step, struct reporter *reporter)
     uint64_t asked = delays->asked_ns, added = delays->added_ns;
     reporter->figure(reporter, "asked_ns", asked);
     reporter->figure(reporter, "added_ns", added);
+    if (delays->missed_bytes)
+        reporter->warning(reporter, "delay left some bytes out of its rate: too many files.");
     if (delays->count >= ENOUGH_TO_JUDGE && added > asked + asked / 10)
         reporter->warning(reporter, "delay added over 10% more time than was asked for: the "
                                     "processors were busy, or the time is too short to keep.");
@@ -94,5 +108,6 @@ const struct policy delay_policy = {
     .inode_size = sizeof(_Atomic uint64_t),
     .write = count_bytes,
     .sync = wait_then_sync,
+    .notice = forget_old_file,
     .report = report,
 };

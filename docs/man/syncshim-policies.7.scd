@@ -78,6 +78,9 @@ place, as PostgreSQL's is; Redis and RocksDB only append. See
 *drain=write*
 	Drain after each write, or with *sync* only at the sync.
 
+*cache=1G*
+	How much each process keeps mapped.
+
 ## sort
 
 Holds overwrites back, and issues them in order and merged before the sync.
@@ -99,6 +102,9 @@ durable, and they chain:
 ```
 syncshim run -p 'sort+pace:rate=50M+chunked@class=data' -- ...
 ```
+
+*noop* later in the chain drops the writeback that *chunked* and *writebehind*
+start.
 
 ## chunked
 

@@ -129,7 +129,7 @@ A file has one class, told by its name. N is a number.
 	PostgreSQL's relations in base, global and tablespaces, and the files in
 	pg_xact and pg_multixact. MariaDB's \*.ibd, ibdataN, undoNNN, \*.MAD and
 	\*.MAI. Redis's dump.rdb, \*.base.rdb, \*.base.aof, temp-N.rdb and
-	temp-rewriteaof-\*.aof. A SQLite database of any name, told by its contents.
+	temp-rewriteaof-\*.aof. A SQLite database of any name, told by its header.
 	RocksDB's N.sst and N.blob. LMDB's data.mdb.
 
 *temp*

@@ -43,6 +43,18 @@ def test_delay_charges_once_for_what_any_process_wrote(scratch, calls):
     assert figures(result)["asked_ns"] == 102_000_000
 
 
+def test_delay_does_not_charge_a_new_file_for_a_deleted_one(scratch):
+    code = """
+        for _ in range(20):  # Most file systems soon hand the same inode number out again.
+            fd = create()
+            os.fsync(fd)
+            os.write(fd, bytes(K))
+            os.unlink("file")
+            os.close(fd)
+    """
+    assert figures(run(scratch, "delay:time=0,rate=1M+noop", code))["asked_ns"] == 0
+
+
 def test_jitter_varies_the_time_and_keeps_its_mean(scratch):
     code = "fd = create(); [os.fsync(fd) for _ in range(1000)]"
     asked = figures(run(scratch, "delay:time=50us,jitter=50us+noop", code))["asked_ns"]

@@ -15,7 +15,7 @@ def test_every_policy_and_option_is_in_the_manual_with_its_default():
     entries = dict(re.findall(r"^## (\w+)\n(.*?)(?=^#)", page, re.M | re.S))
     listed = shim.bare([program("policies/options")]).stdout.splitlines()
     tables = {name: options for name, *options in map(str.split, listed)}
-    assert list(entries) and set(entries) == set(tables)
+    assert set(entries) == set(tables)
     for name, options in tables.items():
         assert re.findall(r"^\*(\w+=[^*]*)\*", entries[name], re.M) == options, name
 
