@@ -72,7 +72,7 @@ def marks(result):
 def reached(result, names):
     """The names of those system calls that reached the kernel after mark()."""
     after = result.syscalls[marks(result)[-1] + 1 :]
-    return [call.name for call in after if call.name in names and "dump.json" not in call.path]
+    return [call.name for call in after if call.name in names and "syncshim-run-" not in call.path]
 
 
 def passed(result, reason):
