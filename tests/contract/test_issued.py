@@ -14,14 +14,19 @@ NAMES = {
     "pwrite64": "pwrite",
     "fadvise64": "posix_fadvise",
 }
+OPENS = ("openat", "?open")
 
 
 def assert_issued_is_witnessed(command, policy, scratch):
-    result = shim.run(command, policy.rules, cwd=scratch, env=policy.env, strace=NAMES)
-    calls = [
-        call for call in result.syscalls if not call.path or call.path.startswith(str(scratch))
-    ]
+    result = shim.run(command, policy.rules, cwd=scratch, env=policy.env, strace=[*NAMES, *OPENS])
+    synchronous = {call.opened for call in result.syscalls if "O_DSYNC" in call.text}
+    calls = [call for call in result.syscalls if call.name in NAMES]
+    calls = [call for call in calls if not call.path or call.path.startswith(str(scratch))]
     witnessed = Counter(NAMES[call.name] for call in calls)
+    # A write to a file that the kernel has open with O_DSYNC is a sync as well.
+    witnessed.update(
+        "fdatasync" for c in calls if NAMES[c.name] in WRITES and c.path in synchronous
+    )
     assert witnessed
     assert +Counter({name: result.dump.issued(name) for name in NAMES.values()}) == witnessed
     written = sum(call.result for call in calls if NAMES[call.name] in WRITES)

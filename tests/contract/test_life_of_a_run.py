@@ -5,11 +5,9 @@ import json
 import os
 import shlex
 import signal
-import stat
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 from support import shim
 from support.act import act
@@ -36,8 +34,10 @@ def paused(command, scratch, env):
 
 
 def segments(pid):
-    maps = psutil.Process(pid).memory_maps()
-    return [Path(entry.path) for entry in maps if entry.path.startswith("/dev/shm/")]
+    """The modes of the System V segments that a process created, and that still exist."""
+    header, *lines = (line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines())
+    rows = [dict(zip(header, line)) for line in lines]
+    return [row["perms"] for row in rows if int(row["cpid"]) == pid]
 
 
 def test_counts_survive_every_way_to_end(policy, scratch):
@@ -144,14 +144,9 @@ def test_a_descendant_with_other_settings_is_a_run_of_its_own(policy, scratch):
 def test_the_segment_is_private_and_goes_with_the_run(policy, scratch):
     env = shim.settings(policy.rules, scratch / "dump.json") | policy.env
     with paused(act("create file commit 1 say ready await go"), scratch, env) as process:
-        paths = segments(process.pid)
-        assert paths
-        for path in paths:
-            modes = [entry.stat().st_mode for entry in (path, path.parent)]
-            # Others are kept out by the file's mode, or by a directory that they cannot list.
-            assert not modes[0] & 0o066 or not modes[1] & (stat.S_IROTH | stat.S_IRGRP)
-    left = [entry for path in paths for entry in (path, path.parent) if entry.exists()]
-    assert set(left) <= {Path("/dev/shm")}
+        assert segments(process.pid) == ["600"]
+        assert "/dev/shm" not in Path(f"/proc/{process.pid}/maps").read_text()
+    assert segments(process.pid) == []
 
 
 def test_a_stateless_run_without_statistics_has_no_segment(scratch):
@@ -164,14 +159,13 @@ def test_a_stateless_run_without_statistics_has_no_segment(scratch):
 def test_stats_finishes_a_run_whose_last_process_was_killed(policy, scratch):
     env = shim.settings(policy.rules, scratch / "dump.json") | policy.env
     with paused(act("create file commit 3 say ready await go"), scratch, env) as process:
-        paths = segments(process.pid)
         assert (
             Dump(json.loads(shim.tool("stats", "--json", process.pid).stdout)).asked("fsync") == 3
         )
         kill_tree(process.pid)
     shim.tool("stats", process.pid)
     assert Dump.read(scratch / "dump.json").asked("fsync") == 3
-    assert not any(path.exists() for path in paths)
+    assert segments(process.pid) == []
 
 
 def test_run_finishes_a_run_whose_last_process_was_killed(scratch):

@@ -11,18 +11,19 @@ from support.build import LIBRARY, system_library
 from support.dump import Dump
 
 NOBODY = 65534
+OWN_SHM = "mount -t tmpfs none /dev/shm"
 SCRIPT = "create file commit 2 fork commit 3 join"
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
-def contained(setup, rules, scratch, script=SCRIPT, env=None):
-    """Act in a mount namespace of its own, which a shell command prepares."""
-    unshare = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
+def contained(setup, rules, scratch, env=None):
+    """Act in namespaces that a shell command prepares. stdout lists the shared memory left."""
+    unshare = ["unshare", "--mount", "--ipc"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
     if shim.bare([*unshare, "true"], check=False).returncode != 0:
         pytest.skip("this user may not make a mount namespace")
     variables = shim.settings(rules, scratch / "dump.json") | (env or {})
-    command = ["env", *(f"{name}={value}" for name, value in variables.items()), *act(script)]
-    shell = f'{setup} || exit 99; "$@"; status=$?; ls -A /dev/shm 2>&-; exit $status'
+    command = ["env", *(f"{name}={value}" for name, value in variables.items()), *act(SCRIPT)]
+    shell = f'{setup} || exit 99; "$@"; status=$?; ls -A /dev/shm 2>&-; sed 1d /proc/sysvipc/shm 2>&-; exit $status'
     return shim.bare([*unshare, "sh", "-c", shell, "sh", *command], cwd=scratch, check=False)
 
 
@@ -33,51 +34,34 @@ def assert_one_clear_message(result, cause):
 
 
 @pytest.mark.parametrize(
-    "setup, cause",
+    "setup",
     [
-        ("mount -t tmpfs -o ro none /dev/shm", "/dev/shm"),
-        ("mount -t tmpfs -o size=4k none /dev/shm", "/dev/shm"),
-        ("mount -t tmpfs none /dev", "/dev/shm"),
-        ("mount -t tmpfs none /dev/shm && mount -t tmpfs none /proc", "/proc"),
+        "mount -t tmpfs -o ro none /dev/shm",
+        "mount -t tmpfs -o size=4k none /dev/shm",
+        "mount -t tmpfs -o size=64M none /dev/shm",
+        "mount -t tmpfs none /dev",
+        f"{OWN_SHM} && mount -t tmpfs none /proc",
     ],
-    ids=["read-only-shm", "tiny-shm", "no-shm", "no-proc"],
+    ids=["read-only-shm", "full-shm", "64-MiB-shm", "no-shm", "no-proc"],
 )
-def test_a_bare_container(setup, cause, policy, scratch):
+def test_a_bare_container(setup, policy, scratch):
     result = contained(setup, policy.rules, scratch, env=policy.env)
-    if result.returncode == 0:
-        assert Dump.read(scratch / "dump.json").asked("fsync") == 5
-    else:
-        assert_one_clear_message(result, cause)
-    assert result.stdout == "", "left in /dev/shm"
+    assert (result.returncode, result.stderr, result.stdout) == (0, "", "")
+    assert Dump.read(scratch / "dump.json").on_file("file", "fsync") == 5
 
 
-def test_dockers_64_mib_of_shared_memory(policy, scratch):
-    setup = "mount -t tmpfs -o size=64M none /dev/shm"
+@needs_root
+def test_a_container_that_allows_no_shared_memory(policy, scratch):
+    setup = f"{OWN_SHM} && echo 4096 >/proc/sys/kernel/shmmax"  # Of the new IPC namespace alone.
     result = contained(setup, policy.rules, scratch, env=policy.env)
-    if "sort" in policy.rules and result.returncode != 0:
-        assert_one_clear_message(result, "/dev/shm")
-    else:
-        assert (result.returncode, result.stderr) == (0, "")
-        assert Dump.read(scratch / "dump.json").asked("fsync") == 5
-    assert result.stdout == "", "left in /dev/shm"
-
-
-def test_shared_memory_that_fills_up_during_the_run(policy, scratch):
-    many = " ".join(f"create f{i} commit 1 unlink f{i}" for i in range(300))
-    hog = "fork exec sh -c 'fallocate -l 8M /dev/shm/hog; yes >>/dev/shm/hog 2>&-; true' join"
-    script = f"{hog} {many} fork exec rm /dev/shm/hog join"
-    setup = "mount -t tmpfs -o size=100M none /dev/shm"
-    result = contained(setup, policy.rules, scratch, script, policy.env)
-    if result.returncode == 125:
-        assert_one_clear_message(result, "/dev/shm")
-    else:
-        assert (result.returncode, result.stderr) == (0, "")
-        assert Dump.read(scratch / "dump.json").asked("fsync") == 300
+    if result.returncode == 99:
+        pytest.skip("/proc/sys is read-only here")
+    assert_one_clear_message(result, "shared memory")
 
 
 def test_without_libpmem_only_pmem_is_refused(policy, scratch):
     library = shlex.quote(os.path.realpath(system_library("libpmem.so.1")))
-    setup = f"mount -t tmpfs none /dev/shm && mount --bind /dev/null {library}"
+    setup = f"{OWN_SHM} && mount --bind /dev/null {library}"
     result = contained(setup, policy.rules, scratch, env=policy.env)
     if "pmem" in policy.rules:
         assert_one_clear_message(result, "libpmem1")

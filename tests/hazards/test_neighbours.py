@@ -45,7 +45,8 @@ def test_calls_from_constructors_and_destructors_are_governed(order, scratch):
 def test_libfaketime_still_works_and_does_not_bend_our_clock(order, under):
     env = preload(order, system_library("faketime/libfaketime.so.1"))
     env["FAKETIME"] = "2001-02-03 04:05:06"  # A clock that stands still.
-    result = under(act("create file commit 2 exec date +%F"), env=env)
+    # libfaketime removes its shared memory only if its first process returns from main.
+    result = under(act("create file commit 2 fork exec date +%F join"), env=env)
     assert (result.stdout, result.dump.on_file("file", "fsync")) == ("2001-02-03\n", 2)
     assert 0 < result.dump["elapsed_ns"] < 120e9
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import shim
 from support.act import act
-from support.build import program
+from support.build import LIBRARY, TOOL, program
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make such a file")
 
@@ -67,7 +67,7 @@ def test_doctor_names_a_static_program(scratch):
 
 def test_doctor_names_a_go_program(scratch):
     status, text = doctor("shfmt", "--version", cwd=scratch)
-    assert status != 0 and " go " in text
+    assert status != 0 and "written in go" in text
 
 
 @needs_root
@@ -80,6 +80,11 @@ def test_doctor_names_a_setuid_program(tmp_path):
 
 
 @needs_root
-def test_doctor_names_a_program_with_capabilities(tmp_path):
-    shim.bare(["setcap", "cap_ipc_lock+ep", shutil.copy("/bin/true", tmp_path / "program")])
-    assert "capabilit" in doctor("./program", cwd=tmp_path)[1]
+def test_doctor_names_a_program_with_capabilities(scratch):
+    """They take preloads away from every user but root."""
+    shim.bare(["setcap", "cap_ipc_lock+ep", shutil.copy("/bin/true", scratch / "program")])
+    shutil.copy(LIBRARY, scratch)
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    command = [*as_nobody, shutil.copy(TOOL, scratch), "doctor", "--", "./program"]
+    result = shim.bare(command, cwd=scratch, check=False)
+    assert result.returncode != 0 and "capabilit" in result.stdout

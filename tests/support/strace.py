@@ -27,6 +27,12 @@ class Syscall:
         return match[1] if match else ""
 
     @property
+    def opened(self) -> str:
+        """The path behind the descriptor that the call returned, or ""."""
+        match = re.search(r" = \d+<(.*?)>", self.line)
+        return match[1] if match else ""
+
+    @property
     def args(self) -> list[str]:
         """The arguments cut at every comma, so count from the end: args[-1] is pwrite's offset."""
         return self.text.split(", ")
