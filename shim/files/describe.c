@@ -159,7 +159,11 @@ void async_io_seen(enum incident incident)
 
 void look_for_io_uring(int fd)
 {
-    struct paths *paths = paths_take();
+    struct stat status = {0};
+    bool anonymous = sys(SYS_fstat, fd, &status) == 0 &&
+                     (!(status.st_mode & S_IFMT) ||
+                      (S_ISREG(status.st_mode) && !holds_real_files(fd, status.st_dev)));
+    struct paths *paths = anonymous ? paths_take() : NULL;
     bool found = paths && path_of_descriptor(fd, paths->resolved) &&
                  strcmp(paths->resolved, "anon_inode:[io_uring]") == 0;
     paths_give(paths);
@@ -175,8 +179,7 @@ enum description describe_descriptor(int fd, const struct origin *origin, struct
     if (confined ? !origin : sys(SYS_fstat, fd, &status) < 0)
         return DESCRIBED_NOTHING;
     if (!(confined ? guess_identity(origin, file) : identify(fd, &status, file))) {
-        bool anonymous = !(status.st_mode & S_IFMT) || S_ISREG(status.st_mode);
-        if (anonymous && !origin && (shim.counting || shim.owns_files))
+        if (!origin && (shim.counting || shim.owns_files))
             look_for_io_uring(fd);
         return DESCRIBED_OTHER;
     }

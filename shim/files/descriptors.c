@@ -1,5 +1,7 @@
 #include "descriptors.h"
 
+#include <poll.h>
+
 #include "inodes.h"
 #include "shim/chain.h"
 
@@ -138,6 +140,37 @@ void descriptor_closed(int fd)
     const struct descriptor *entry = entry_for_reading(fd);
     if (entry && !entry->seen_opening)
         descriptors_forget((unsigned)fd, (unsigned)fd);
+}
+
+/* One poll tells which of a batch are open, and is far cheaper than listing /proc/self/fd. */
+static void each_unknown(int first, int end, void (*visit)(int fd))
+{
+    struct pollfd batch[64];
+    for (int base = first; base < end; base += (int)LENGTH_OF(batch)) {
+        for (size_t i = 0; i < LENGTH_OF(batch); i++)
+            batch[i] = (struct pollfd){.fd = base + (int)i};
+        sys(SYS_ppoll, batch, LENGTH_OF(batch), &(struct timespec){0}, NULL, 0);
+        for (size_t i = 0; i < LENGTH_OF(batch); i++)
+            if (!(batch[i].revents & POLLNVAL) &&
+                first_descriptors[batch[i].fd].state == DESCRIPTOR_UNKNOWN)
+                visit(batch[i].fd);
+    }
+}
+
+static void learn(int fd)
+{
+    struct file file;
+    descriptor_find(fd, &file);
+}
+
+void descriptors_learn_all(void)
+{
+    each_unknown(0, 1024, learn);
+}
+
+void descriptors_find_rings(void)
+{
+    each_unknown(3, 128, look_for_io_uring);
 }
 
 void descriptors_outdate(void)

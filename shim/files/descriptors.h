@@ -58,6 +58,12 @@ void descriptors_forget(unsigned first, unsigned last);
 /* Afterwards, in case a signal handler or another thread looked it up in between. */
 void descriptor_closed(int fd);
 
+/* Looks up the open descriptors below 1024, for a process that will soon be unable to. */
+void descriptors_learn_all(void);
+
+/* Checks the low descriptors that no wrapper has met for an io_uring. */
+void descriptors_find_rings(void);
+
 /* Every process must look again at the names and flags of its descriptors. */
 void descriptors_outdate(void);
 

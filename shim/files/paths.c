@@ -109,28 +109,3 @@ size_t read_small_file(const char *path, char *buffer, size_t size)
     buffer[length] = '\0';
     return (size_t)length;
 }
-
-void each_open_descriptor(void (*visit)(int fd))
-{
-    struct entry {
-        uint64_t inode, offset;
-        uint16_t size;
-        uint8_t type;
-        char name[];
-    };
-    long directory = sys(SYS_openat, AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_CLOEXEC);
-    if (directory < 0)
-        return;
-    _Alignas(struct entry) char buffer[512] = {0};
-    for (long size; (size = sys(SYS_getdents64, directory, buffer, sizeof buffer)) > 0;) {
-        for (long at = 0; at < size; at += ((struct entry *)(buffer + at))->size) {
-            const char *name = ((struct entry *)(buffer + at))->name;
-            if (name[0] == '.')
-                continue;
-            int fd = (int)text_take_number(&name);
-            if (fd != directory)
-                visit(fd);
-        }
-    }
-    sys(SYS_close, directory);
-}

@@ -27,6 +27,3 @@ bool path_is_under(const char *path, const char *directory);
 
 /* Reads up to size - 1 bytes and ends them with a NUL. Returns their number, or 0. */
 size_t read_small_file(const char *path, char *buffer, size_t size);
-
-/* Calls `visit` with each descriptor that this process has open. Needs /proc. */
-void each_open_descriptor(void (*visit)(int fd));

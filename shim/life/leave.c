@@ -4,7 +4,6 @@
 #include "settings.h"
 #include "shim/chain.h"
 #include "shim/files/descriptors.h"
-#include "shim/files/paths.h"
 #include "shim/run/members.h"
 #include "shim/run/trace.h"
 #include "shim/text.h"
@@ -38,14 +37,6 @@ void leave_run(struct run *run, const char *dump_path, const char *trace_path)
              "; the statistics are kept for `syncshim stats ", first_pid, "`", NULL);
 }
 
-/* A statically linked liburing sets its ring up with no call that we can wrap. */
-static void check_unknown_descriptor(int fd)
-{
-    struct file file;
-    if (fd > STDERR_FILENO && !descriptor_peek(fd, &file))
-        look_for_io_uring(fd);
-}
-
 void leave_process(void)
 {
     if (!shim_active())
@@ -57,8 +48,9 @@ void leave_process(void)
         return;
     }
     notify_all(NOTICE_LEAVING);
-    if (shim.counting && !shim.run->incidents[INCIDENT_IO_URING].count)
-        each_open_descriptor(check_unknown_descriptor);
+    /* A statically linked liburing sets its ring up with no call that we can wrap. */
+    if (shim.counting)
+        descriptors_find_rings();
     if (shim.run)
         leave_run(shim.run, shim.dump_path, shim.trace_path);
 }

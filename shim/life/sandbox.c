@@ -13,7 +13,7 @@
 static const int housekeeping[] = {
     SYS_openat,    SYS_close,    SYS_read,          SYS_write,      SYS_pread64,
     SYS_pwrite64,  SYS_lseek,    SYS_fstat,         SYS_newfstatat, SYS_fstatfs,
-    SYS_fcntl,     SYS_ioctl,    SYS_readlinkat,    SYS_getcwd,     SYS_getdents64,
+    SYS_fcntl,     SYS_ioctl,    SYS_readlinkat,    SYS_getcwd,     SYS_ppoll,
     SYS_faccessat, SYS_getxattr, SYS_renameat,      SYS_unlinkat,   SYS_ftruncate,
     SYS_mmap,      SYS_munmap,   SYS_shmctl,        SYS_kill,       SYS_getpid,
     SYS_getuid,    SYS_geteuid,  SYS_clock_gettime, SYS_uname,      SYS_rt_sigprocmask,
@@ -105,17 +105,11 @@ static bool allows_housekeeping(const struct filter *filter)
 
 /* ---- Confinement ---- */
 
-static void learn_descriptor(int fd)
-{
-    struct file file;
-    descriptor_find(fd, &file);
-}
-
 bool sandbox_enter(const void *filter)
 {
     if (!shim_ready() || shim.confined || borrowing_memory() || allows_housekeeping(filter))
         return false;
-    each_open_descriptor(learn_descriptor);
+    descriptors_learn_all();
     path_remember_directory();
     notify_all(NOTICE_LEAVING);
     notify_all(NOTICE_CONFINING);

@@ -18,6 +18,7 @@
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 
 static struct ticket ticket;
+static char **arguments;     /* main's; NULL if we start before our constructor, and on musl */
 static bool led_earlier_run; /* before an exec with other settings; the launcher belongs to that */
 
 /* The step after `step` through all the rules, which starts with NULL and ends with it. */
@@ -125,6 +126,19 @@ static void fix_output_paths(const struct settings *settings)
         refuse("SYNCSHIM_TRACE: cannot write ", trace, ": ", error_words(-error));
 }
 
+/* Returns the size, with the last NUL. */
+static uint32_t copy_command(char command[COMMAND_SIZE])
+{
+    struct text text = text_in(command, COMMAND_SIZE);
+    for (char **argument = arguments; argument && *argument; argument++)
+        text_add_bytes(&text, *argument, strlen(*argument) + 1);
+    if (!text.length)
+        text.length = read_small_file("/proc/self/cmdline", command, COMMAND_SIZE);
+    if (!text.length)
+        text_add(&text, shim.title);
+    return (uint32_t)(text.length && !command[text.length - 1] ? text.length : text.length + 1);
+}
+
 static void describe_run(struct run *run)
 {
     run->counting = ticket.dump_path[0] || ticket.trace_path[0];
@@ -133,13 +147,7 @@ static void describe_run(struct run *run)
         return;
     memcpy(run->dump_path, ticket.dump_path, strlen(ticket.dump_path));
     memcpy(run->trace_path, ticket.trace_path, strlen(ticket.trace_path));
-    size_t size = read_small_file("/proc/self/cmdline", run->command, sizeof run->command);
-    if (size == 0) {
-        struct text name = text_in(run->command, sizeof run->command);
-        text_add(&name, shim.title);
-        size = name.length;
-    }
-    run->command_size = (uint32_t)(size && !run->command[size - 1] ? size : size + 1);
+    run->command_size = copy_command(run->command);
     if (ticket.trace_path[0])
         trace_begin(run);
 }
@@ -264,8 +272,14 @@ static void at_exit(void *unused)
     leave_process();
 }
 
-__attribute__((constructor)) static void construct(void)
+__attribute__((constructor)) static void construct(int count, char **given)
 {
+    (void)count;
+#ifdef __GLIBC__
+    arguments = given;
+#else
+    (void)given;
+#endif
     if (!shim_start())
         return;
     int saved = errno;

@@ -81,7 +81,7 @@ bool member_is_alive(uint64_t word)
     return text_take_number(&started) <= (word >> TIME_SHIFT) + 1;
 }
 
-uint64_t own_pid_namespace(void)
+static uint64_t own_pid_namespace(void)
 {
     struct stat status = {0};
     sys(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
@@ -105,8 +105,15 @@ static unsigned sweep(struct run *run, unsigned enough)
 
 static bool can_judge(const struct run *run)
 {
-    uint64_t own = own_pid_namespace();
-    return !own || !run->pid_namespace || own == run->pid_namespace;
+    uint64_t own = run->pid_namespace ? own_pid_namespace() : 0;
+    return !own || own == run->pid_namespace;
+}
+
+/* Not until the first child: a process's first look into /proc takes some 20 microseconds. */
+static void note_pid_namespace(struct run *run)
+{
+    if (!run->pid_namespace)
+        run->pid_namespace = own_pid_namespace();
 }
 
 bool members_remain(struct run *run)
@@ -181,6 +188,7 @@ void member_join(struct run *run, pid_t pid)
 
 void member_expect(struct run *run, pid_t pid)
 {
+    note_pid_namespace(run);
     uint64_t own = member_word(pid);
     for (unsigned i = 0; i < slot_count(run); i++) {
         uint64_t word = run->members[i];
@@ -205,6 +213,7 @@ void member_leave(struct run *run, pid_t pid)
 
 struct reservation member_reserve(struct run *run, pid_t parent)
 {
+    note_pid_namespace(run);
     uint64_t value = member_word(parent) | RESERVED;
     return (struct reservation){enter(run, value), value};
 }

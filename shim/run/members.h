@@ -31,5 +31,3 @@ bool members_remain(struct run *run);
 /* A process as one word, which a later process with the same id does not match. */
 uint64_t member_word(pid_t pid);
 bool member_is_alive(uint64_t word);
-
-uint64_t own_pid_namespace(void);

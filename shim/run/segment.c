@@ -219,7 +219,6 @@ int run_create(struct ruleset *rules, bool has_output, struct run **created)
     run->id = (int)id;
     run->size = layout.size;
     run->first_pid = (pid_t)sys(SYS_getpid);
-    run->pid_namespace = own_pid_namespace();
     run->cookie = now ^ (uint64_t)run->first_pid << 40;
     run->started_ns = now;
     struct text policy = text_in(run->policy, sizeof run->policy);
