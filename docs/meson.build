@@ -4,6 +4,7 @@ man_pages = [
   'syncshim-crashtest.1',
   'syncshim-stats.5',
   'syncshim-workload.5',
+  'libsyncshim.7',
   'syncshim-pmem.7',
   'syncshim-policies.7',
   'syncshim-rules.7',

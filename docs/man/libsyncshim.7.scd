@@ -1,0 +1,118 @@
+libsyncshim(7)
+
+# NAME
+
+libsyncshim - preloaded library that rewrites and counts a program's disk calls
+
+# SYNOPSIS
+
+```
+LD_PRELOAD=libsyncshim.so SYNCSHIM_POLICY=noop SYNCSHIM_STATS=run.json postgres -D data
+```
+
+# DESCRIPTION
+
+The library wraps libc's functions that open, read, write, sync, map, resize,
+rename and close files, in all their spellings and through *syscall*(2). It acts
+on regular files, directories and block devices. Sockets, pipes, terminals and
+the files of /proc and its like pass untouched and uncounted.
+
+It is complete without *syncshim*(1), which only makes it convenient.
+
+# ENVIRONMENT
+
+SYNCSHIM_POLICY
+	The rules; see *syncshim-rules*(7). Unset or empty means *pass*.
+
+SYNCSHIM_STATS
+	Where the statistics go: *stderr*, or a path. A name that ends in *.json* gets
+	JSON and any other a table; see *syncshim-stats*(5).
+
+SYNCSHIM_TRACE
+	A CSV file with a row for each call. Each row takes a few system calls and a
+	lock, so do not trace a run whose speed you measure.
+
+SYNCSHIM_RUN
+	Set by the library, to lead descendants to the run. Its value is private.
+
+In both paths *%p* is the id of the run's first process, and a relative path is
+fixed at start-up. A bad setting stops the program before *main*, with status 125
+and one line on stderr.
+
+# A RUN
+
+A run is the first process that loads the library and all its descendants,
+including daemons that outlive it. Its last process writes the one dump. Calls of
+processes that were killed, called *\_exit* or exec'd are in it exactly once.
+
+A descendant with other settings begins a run of its own. Inside a run under
+*sort* or *pmem* it is refused with status 125, since two runs would not see each
+other's writes.
+
+A run that only opened files or made *read* calls of less than 4 KiB, as
+*pg_ctl status* does, leaves an existing dump and trace alone.
+
+If the last process dies of a signal, the run is an orphan: *syncshim stats* _pid_
+writes its dump. A later run removes orphans that are more than a day old, and at
+once those that have no dump or trace to write.
+
+When root changes to another user, that user gets the run's memory, the dump and
+the trace. If the user cannot write the dump's directory, the dump is rewritten in
+place instead of being replaced atomically.
+
+# SYNCHRONOUS WRITES
+
+A write under O_SYNC or RWF_SYNC counts as a write and an *fsync*; under O_DSYNC
+or RWF_DSYNC, as a write and an *fdatasync*. Durable policies leave the flag to
+the kernel, so the time of such a sync is counted under its write.
+
+Policies that are not durable take the flag off when the file is opened.
+*fcntl*(F_GETFL) still shows it, also after exec and in a process of the run that
+gets the descriptor over a socket. A synchronous descriptor that was opened
+outside the run cannot be weakened, and the dump says so.
+
+# CAVEATS
+
+_What goes round it._
+	Static and Go programs make their own system calls, and the loader ignores
+	LD_PRELOAD for setuid ones. io_uring, AIO reads and writes, stdio, copies in
+	the kernel and stores to a mapping move data without a call that it sees. The
+	dump warns of these, and *syncshim doctor* checks beforehand. *printf* to a
+	standard stream gets no warning.
+
+_What the program could notice._
+	SYNCSHIM_RUN in its environment, and the true flags in /proc/self/fdinfo.
+	A descriptor that the library holds for the length of one call. With
+	SYNCSHIM_STATS=stderr, a copy of stderr numbered 200 or above once the program
+	has called *fclose*(stderr). *aio_fsync* finishes before it returns when a
+	policy rewrites it.
+
+_Address space._
+	Statistics, selectors and policies with state use a System V shared memory
+	segment of about 200 MiB, plus *sort*'s buffer. Only the pages in use take
+	memory, but all count against *ulimit -v*, and *mlockall*(2) allocates them.
+	Descendants in another IPC namespace begin a run of their own.
+
+_Two users._
+	The memory has one owner besides root. If root's descendants change to two
+	users, programs that the first one starts afterwards are not counted, and say
+	so on stderr.
+
+_Sandboxes._
+	If a process installs a seccomp filter that forbids the library's own calls,
+	the library makes none there. It then takes a new file's kind and rule from the
+	path as opened, and *sort* and *pmem* stand aside. That process cannot write the
+	final dump, so it writes one just before, with a warning; *syncshim run* or
+	*stats* writes the final one.
+
+_Without /proc._
+	Symbolic links and renames are not followed, and inherited descriptors have no
+	path. The dump says so.
+
+_Renames._
+	One made outside the run is noticed at the next rename inside it. After a
+	rename or an exec, only the resolved path is known.
+
+# SEE ALSO
+
+*syncshim*(1), *syncshim-rules*(7), *syncshim-policies*(7), *syncshim-stats*(5)
