@@ -128,7 +128,8 @@ static void publish_unseen_run(const struct launch *launch, struct ruleset *rule
     run->first_pid = launch->pid;
     run->started_ns = started_ns;
     member_leave(run, getpid());
-    run->counting = run->touched_files = true;
+    run->counting = true;
+    run->touched_files = true;
     run_note(run, INCIDENT_OPAQUE_PROGRAM, launch->command[0]);
     if (run_finish(run, dump, "", STDERR_FILENO) < 0)
         run_finish(run, "", "", STDERR_FILENO);

@@ -14,7 +14,7 @@ class Terminal:
         self.directory = directory
 
     def tmux(self, *words: str | int) -> str:
-        command = ["tmux", "-u", "-f", "/dev/null", "-S", self.directory / "tmux", *words]
+        command: shim.Command = ["tmux", "-u", "-f", "/dev/null", "-S", "./tmux", *words]
         return shim.bare(command, cwd=self.directory, env={"LC_ALL": "C.UTF-8"}).stdout
 
     def screen(self) -> str:

@@ -27,7 +27,7 @@ def server(background, scratch):
 
 
 def test_rates_and_latencies_cover_only_the_last_interval(server):
-    frames = shim.tool("top", "-n", 2, "-d", 1.5, server.pid).stdout
+    frames = shim.tool("top", "-n", 2, "-d", "1.5", server.pid).stdout
     rows = re.findall(r"^fsync +([\d.]+) +(\S+) +- +([\d.]+) (\w+)", frames, re.M)
     assert len(rows) == 2 and "/old" not in frames and "\x1b" not in frames
     for asked, issued, median, unit in rows:
@@ -36,7 +36,7 @@ def test_rates_and_latencies_cover_only_the_last_interval(server):
 
 def test_in_a_terminal(server, scratch):
     with terminal.opened(scratch) as screen:
-        screen.run(TOOL, "top", "-d", 0.2, server.pid)
+        screen.run(TOOL, "top", "-d", "0.2", server.pid)
         screen.expect("NOT durable under delay")
         wait_until(lambda: re.search(r"FILE.*\n.*new.*\n\n", screen.screen()), "an update")
         screen.press("Space")
@@ -53,7 +53,7 @@ def test_in_a_terminal(server, scratch):
 
 def test_it_ends_with_the_run(server, scratch):
     with terminal.opened(scratch) as screen:
-        screen.run(TOOL, "top", "-d", 0.2, server.pid)
+        screen.run(TOOL, "top", "-d", "0.2", server.pid)
         screen.expect("q quits")
         (scratch / "stop").touch()
         assert "The run has ended" in screen.expect("status=0")
