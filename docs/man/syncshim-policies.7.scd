@@ -223,9 +223,9 @@ second.
 
 ## fail
 
-Makes syncs fail, to test what a program does then. With *calls=write* or
-*calls=read* it fails those instead. A failed call does not reach the kernel,
-except that an O_SYNC write whose sync fails has written its data.
+Makes syncs fail, to test what a program does then. It fails writes or reads
+instead with *calls=write* or *calls=read*. A failed call does not reach the
+kernel, except that an O_SYNC write whose sync fails has written its data.
 
 *errno=EIO*
 	The error, by name or number.

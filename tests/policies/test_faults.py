@@ -7,17 +7,19 @@ from programs import calls_on, figures, run
 from support import strace
 
 
-def test_delay_outlasts_a_storm_of_signals_and_leaves_the_timer_slack(scratch):
+@pytest.mark.parametrize("rules", ["delay:time=100ms", "chunked:pause=100ms"])
+def test_a_wait_outlasts_a_storm_of_signals_and_leaves_the_timer_slack(scratch, rules):
     code = """
         slack = lambda: open("/proc/self/timerslack_ns").read()
         before = slack()
+        os.write(create(), b"x")
         signal.signal(signal.SIGALRM, lambda *_: None)
         signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
         print(seconds(os.fsync, create()))
         signal.setitimer(signal.ITIMER_REAL, 0)
         assert slack() == before
     """
-    result = run(scratch, "delay:time=100ms", code, strace=strace.SYNCS)
+    result = run(scratch, rules, code, strace=["fsync"])
     assert float(result.stdout) >= 0.1
     assert [call.name for call in calls_on(result)] == ["fsync"]
     assert result.dump["durable"]
