@@ -48,6 +48,7 @@ library = shared_library(
   wrapper_sources,
   dependencies: core_dep,
   gnu_symbol_visibility: 'hidden',
+  c_args: '-U_FORTIFY_SOURCE', # its inline read() and open() would take the wrappers' symbols
   link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
   install: true,
 )

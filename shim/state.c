@@ -9,6 +9,7 @@ static _Atomic uint32_t own_name_epoch;
 struct shim shim = {
     .role_epoch = 1,
     .name_epoch = &own_name_epoch,
+    .stderr_fd = 2,
     .dump_path = "",
     .trace_path = "",
 };

@@ -30,6 +30,7 @@ struct shim {
     const char *title; /* where argv[0] is, which servers overwrite */
     struct ruleset rules;
     pid_t pid;
+    int stderr_fd; /* -1 while the number 2 belongs to one of the program's data files */
     const char *dump_path, *trace_path; /* empty if not wanted */
     char program[ROLE_SIZE];
     char first_thread_name[16];

@@ -91,6 +91,8 @@ static int copied(int from, int to)
 {
     if (to >= 0 && to != from && shim_active())
         descriptor_copied(from, to);
+    if (to == STDERR_FILENO && to != from && shim.stderr_fd < 0 && !borrowing_memory())
+        shim.stderr_fd = to;
     return to;
 }
 
@@ -125,7 +127,7 @@ WRAPPER(int, dup3, (int from, int to, int flags))
 WRAPPER(int, daemon, (int keep_directory, int keep_descriptors))
 {
     if (shim_active())
-        notify_all(NOTICE_LEAVING); /* the parent ends inside libc */
+        notify_all(NOTICE_SPAWNING); /* the parent ends inside libc, but the child goes on */
     int result = REAL(daemon)(keep_directory, keep_descriptors);
     if (!keep_descriptors)
         descriptors_forget(STDIN_FILENO, STDERR_FILENO);

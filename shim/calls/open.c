@@ -31,11 +31,14 @@ static int try_open(const struct opening *opening, int flags, const struct file 
     return fd;
 }
 
-static void opened(int fd, const struct origin *origin, uint64_t ns)
+static void opened(int fd, const struct origin *origin, bool as_stream, uint64_t ns)
 {
     struct file file;
     if (!descriptor_opened(fd, origin, &file))
         return;
+    /* With stderr closed, any file can get its number. What we write there would corrupt it. */
+    if (fd == shim.stderr_fd && !as_stream && !(file.flags & O_APPEND) && !borrowing_memory())
+        shim.stderr_fd = -1;
     int changed = file.flags ^ file.kernel_flags;
     if (changed)
         disguise_write(&file);
@@ -55,7 +58,7 @@ int open_file(const struct opening *opening)
     struct origin origin = {opening->directory, opening->path, flags, flags};
     struct file target;
     unsigned links = 0;
-    bool may_disguise = !opening->fixed_flags && disguise_possible(flags);
+    bool may_disguise = !opening->as_stream && disguise_possible(flags);
     bool truncates = (flags & O_TRUNC) && !(flags & O_PATH) && inodes_tracked();
     bool foreseen = (may_disguise || truncates) &&
                     describe_path(origin.directory, origin.path, flags, &target, &links);
@@ -73,7 +76,7 @@ int open_file(const struct opening *opening)
         fd = try_open(opening, plain_flags, emptied);
     }
     if (fd >= 0)
-        opened(fd, &origin, time_since(started));
+        opened(fd, &origin, opening->as_stream, time_since(started));
     errno = saved;
     return (int)to_libc(fd);
 }

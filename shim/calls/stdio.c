@@ -49,7 +49,7 @@ static int real_stream_open(const struct opening *opening, int flags)
 static FILE *open_stream(const char *path, const char *mode, FILE *reused)
 {
     struct stream_opening stream = {mode, reused, NULL};
-    int fd = open_file(&(struct opening){AT_FDCWD, path, flags_of_mode(mode), .fixed_flags = true,
+    int fd = open_file(&(struct opening){AT_FDCWD, path, flags_of_mode(mode), .as_stream = true,
                                          .details = &stream, .open = real_stream_open});
     expose(fd, mode_writes(mode));
     return stream.result;

@@ -70,8 +70,8 @@ struct opening {
     const char *path;
     int flags;
     mode_t mode;
-    bool fixed_flags; /* `open` cannot take others */
-    bool only_once;   /* it cannot be tried again */
+    bool as_stream; /* so `open` can take no other flags */
+    bool only_once; /* it cannot be tried again */
     void *details;
     int (*open)(const struct opening *opening, int flags); /* a descriptor, or -1 and errno */
 };

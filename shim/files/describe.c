@@ -157,18 +157,23 @@ void async_io_seen(enum incident incident)
     notify_all(NOTICE_ASYNC_IO);
 }
 
-void look_for_io_uring(int fd)
+static void check_for_ring(int fd, const struct stat *status)
 {
-    struct stat status = {0};
-    bool anonymous = sys(SYS_fstat, fd, &status) == 0 &&
-                     (!(status.st_mode & S_IFMT) ||
-                      (S_ISREG(status.st_mode) && !holds_real_files(fd, status.st_dev)));
+    bool anonymous = !(status->st_mode & S_IFMT) ||
+                     (S_ISREG(status->st_mode) && !holds_real_files(fd, status->st_dev));
     struct paths *paths = anonymous ? paths_take() : NULL;
     bool found = paths && path_of_descriptor(fd, paths->resolved) &&
                  strcmp(paths->resolved, "anon_inode:[io_uring]") == 0;
     paths_give(paths);
     if (found)
         async_io_seen(INCIDENT_IO_URING);
+}
+
+void look_for_io_uring(int fd)
+{
+    struct stat status = {0};
+    if (sys(SYS_fstat, fd, &status) == 0)
+        check_for_ring(fd, &status);
 }
 
 enum description describe_descriptor(int fd, const struct origin *origin, struct file *file)
@@ -180,7 +185,7 @@ enum description describe_descriptor(int fd, const struct origin *origin, struct
         return DESCRIBED_NOTHING;
     if (!(confined ? guess_identity(origin, file) : identify(fd, &status, file))) {
         if (!origin && (shim.counting || shim.owns_files))
-            look_for_io_uring(fd);
+            check_for_ring(fd, &status);
         return DESCRIBED_OTHER;
     }
 

@@ -8,18 +8,16 @@
 #include "shim/run/trace.h"
 #include "shim/text.h"
 
-static int stderr_fd = STDERR_FILENO;
-
 void leave_keep_stderr(void)
 {
     enum {
         OUT_OF_THE_WAY = 200
     };
-    if (stderr_fd != STDERR_FILENO || shim.confined || strcmp(shim.dump_path, "stderr") != 0)
+    if (shim.stderr_fd != STDERR_FILENO || shim.confined || strcmp(shim.dump_path, "stderr") != 0)
         return;
     long copy = sys(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
     if (copy >= 0)
-        stderr_fd = (int)copy;
+        shim.stderr_fd = (int)copy;
 }
 
 void leave_run(struct run *run, const char *dump_path, const char *trace_path)
@@ -27,7 +25,7 @@ void leave_run(struct run *run, const char *dump_path, const char *trace_path)
     if (trace_path[0])
         trace_flush(run, trace_path);
     member_leave(run, shim.pid);
-    int result = run_finish(run, dump_path, trace_path, stderr_fd);
+    int result = run_finish(run, dump_path, trace_path, shim.stderr_fd);
     if (result >= 0)
         return;
     char first_pid[24];

@@ -1,10 +1,12 @@
 #include "settings.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "shim/files/paths.h"
+#include "shim/state.h"
 #include "shim/text.h"
 
 static char entry[2 * PATH_MAX + 128];
@@ -148,7 +150,11 @@ void complain(const char *part, ...)
     }
     va_end(parts);
     line[text.length] = '\n';
-    sys(SYS_write, STDERR_FILENO, line, text.length + 1);
+    /* A pipe with no reader would end the program by SIGPIPE, and so change its status. */
+    struct pollfd stream = {.fd = shim.stderr_fd};
+    sys(SYS_ppoll, &stream, 1, &(struct timespec){0}, NULL, 0);
+    if (!(stream.revents & (POLLERR | POLLHUP)))
+        sys(SYS_write, shim.stderr_fd, line, text.length + 1);
 }
 
 void exit_refusing(void)

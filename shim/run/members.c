@@ -1,5 +1,6 @@
 #include "members.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "shim/clock.h"
@@ -47,6 +48,10 @@ static unsigned slot_count(const struct run *run)
 
 /* ---- Is it alive? ---- */
 
+enum {
+    TASK_IS_EXITING = 4
+}; /* PF_EXITING */
+
 static const char *skip_fields(const char *field, int count)
 {
     for (; count > 0 && *field; field++)
@@ -63,7 +68,7 @@ bool member_is_alive(uint64_t word)
     if (sys(SYS_kill, word & PID_MASK, 0) == -ESRCH)
         return false;
 
-    char path[32], status[512];
+    char path[32], status[768];
     struct text text = text_in(path, sizeof path);
     text_add(&text, "/proc/");
     text_add_number(&text, word & PID_MASK);
@@ -72,11 +77,14 @@ bool member_is_alive(uint64_t word)
     if (!name_end)
         return sys(SYS_kill, word & PID_MASK, 0) != -ESRCH;
 
-    /* Fields 3, 20 and 22 of proc(5). A zombie with threads is a process whose main thread ended.
-     */
-    const char *state = skip_fields(name_end, 1);
-    const char *threads = skip_fields(state, 17), *started = skip_fields(threads, 2);
-    if ((*state == 'Z' || *state == 'X') && text_take_number(&threads) <= 1)
+    /* Fields 3, 9, 20, 22 and 31 of proc(5). */
+    const char *state = skip_fields(name_end, 1), *flags = skip_fields(state, 6);
+    const char *threads = skip_fields(flags, 11), *started = skip_fields(threads, 2);
+    const char *pending = skip_fields(started, 9);
+    /* Killed, exiting or a zombie. With other threads, that may be true of the main one alone. */
+    bool ending = (text_take_number(&flags) & TASK_IS_EXITING) || *state == 'Z' ||
+                  (text_take_number(&pending) & 1U << (SIGKILL - 1));
+    if (ending && text_take_number(&threads) <= 1)
         return false;
     return text_take_number(&started) <= (word >> TIME_SHIFT) + 1;
 }
