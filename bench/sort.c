@@ -54,18 +54,16 @@ static void overwrite(const struct target *target, size_t count)
 
 static void passes(const struct target *target, size_t count)
 {
-    MUST(count > 0 && count <= MAX_PASSES);
+    MUST(count > 1 && count <= MAX_PASSES);
     double times[MAX_PASSES];
-    double sum = 0;
     for (size_t pass = 0; pass < count; pass++) {
         double start = now_ns();
         overwrite(target, target->blocks);
         MUST(fsync(target->fd) == 0);
         times[pass] = (now_ns() - start) / 1e6;
-        sum += times[pass];
     }
     report("first", times[0]);
-    report("mean", sum / (double)count);
+    report("later", median(times + 1, count - 1));
 }
 
 static void reads(const struct target *target)

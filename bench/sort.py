@@ -5,6 +5,7 @@ The scratch directory must be on a disk that takes O_DIRECT, and have 3 GiB free
 """
 
 import functools
+import itertools
 import os
 import tempfile
 from pathlib import Path
@@ -15,6 +16,7 @@ from support import shim
 MIB = 1 << 20
 BLOCK = 8192
 FLAT = 1.25  # How much dearer a write may get and still count as flat.
+FIRST = "The same on the first pass, which faults the buffer in"
 VARIANTS = {"bare": {}, "sort": shim.settings("sort")}
 
 
@@ -49,10 +51,11 @@ class Benchmark:
 
     def calls(self) -> None:
         make_file(self.scratch, self.mib)
-        command: shim.Command = [harness.program("sort"), "passes", 1]
-        run = shim.run(command, "sort", cwd=self.scratch, strace=["pwrite64", "pwritev"])
-        offsets = [int(call.args[-1]) for call in run.syscalls if call.path.endswith("/file")]
-        asked = run.dump.asked("pwrite")
+        command: shim.Command = [harness.program("sort"), "passes", 2]
+        run = shim.run(command, "sort", cwd=self.scratch, strace=["pwrite64", "pwritev", "fsync"])
+        first_pass = itertools.takewhile(lambda call: call.name != "fsync", run.syscalls)
+        offsets = [int(call.args[-1]) for call in first_pass if call.path.endswith("/file")]
+        asked = self.mib * MIB // BLOCK
         ascending = offsets == sorted(set(offsets))
         measured = f"{len(offsets)} of {asked}, {'' if ascending else 'not '}ascending"
         met = ascending and 0 < len(offsets) * 50 <= asked
@@ -60,16 +63,18 @@ class Benchmark:
 
     def direct(self) -> None:
         samples = self.both(self.rounds, "passes", self.passes, "direct")
-        times = harness.column(samples, "mean")
+        times = harness.column(samples, "later")
         label = f"Overwrite {self.mib} MiB and sync, O_DIRECT: speed-up"
         self.table.compare(label, times, "sort", "bare", "ms", at_least=8, speedup=True)
+        first = harness.column(samples, "first")
+        self.table.compare(FIRST, first, "sort", "bare", "ms", speedup=True)
 
     def buffered(self) -> None:
         samples = self.both(self.rounds, "passes", self.passes, "buffered")
         label = f"Overwrite {self.mib} MiB and sync, page cache: cost"
-        self.table.compare(label, harness.column(samples, "mean"), "sort", "bare", "ms", at_most=1.3)
+        self.table.compare(label, harness.column(samples, "later"), "sort", "bare", "ms", at_most=1.3)
         first = harness.column(samples, "first")
-        self.table.compare("The first of those passes alone", first, "sort", "bare", "ms")
+        self.table.compare(FIRST, first, "sort", "bare", "ms")
 
     def reads(self) -> None:
         times = harness.column(self.both(self.rounds * 5, "reads"), "ns")

@@ -92,9 +92,24 @@ static uint64_t key_of(const struct slot *slot, bool shuffled)
     return (mix & ~PAGE_NUMBER_MASK) | slot->page;
 }
 
+static void sort_few_keys(uint64_t *keys, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        uint64_t key = keys[i];
+        size_t place = i;
+        for (; place > 0 && keys[place - 1] > key; place--)
+            keys[place] = keys[place - 1];
+        keys[place] = key;
+    }
+}
+
 /* A radix sort, since qsort may call malloc. */
 static void sort_keys(struct flush *flush)
 {
+    if (flush->count <= FEW_PAGES) {
+        sort_few_keys(flush->keys, flush->count);
+        return;
+    }
     uint64_t differing = 0;
     for (size_t i = 0; i < flush->count; i++)
         differing |= flush->keys[i] ^ flush->keys[0];

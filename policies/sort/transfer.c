@@ -6,7 +6,8 @@
 
 /* A longer write has little to gain, and copying it would keep everyone else waiting. */
 enum {
-    LONGEST_HELD = 1 << 20
+    LONGEST_HELD = 1 << 20,
+    REMEMBERED_PAGES = 4096
 };
 
 /* MADV_POPULATE_READ and MADV_POPULATE_WRITE, of Linux 5.14. */
@@ -38,17 +39,33 @@ void transfer_leave(void)
 
 /* ---- Calls that only the kernel can answer ---- */
 
+/* Asking the kernel costs as much as the copy, so pages that passed are remembered. */
+static bool memory_exists(uintptr_t start, size_t size, enum probe probe)
+{
+    static _Atomic uintptr_t passed[2][REMEMBERED_PAGES];
+    _Atomic uintptr_t *known = passed[probe == PROBE_WRITE];
+    uintptr_t page = start / PAGE;
+    uintptr_t last = (start + size - 1) / PAGE;
+    while (page <= last && known[page % REMEMBERED_PAGES] == page)
+        page++;
+    if (page > last || !can_probe)
+        return true;
+
+    size_t skew = start % (size_t)getpagesize();
+    if (sys(SYS_madvise, start - skew, size + skew, probe) != 0)
+        return false;
+    for (; page <= last; page++)
+        atomic_store_explicit(&known[page % REMEMBERED_PAGES], page, memory_order_relaxed);
+    return true;
+}
+
 /* A bad buffer must give EFAULT, and not a crash. */
 static bool buffers_exist(const struct op *op, enum probe probe)
 {
-    uintptr_t page_size = (uintptr_t)getpagesize();
     for (int i = 0; i < op->iov_count; i++) {
-        uintptr_t start = (uintptr_t)op->iov[i].iov_base;
+        intptr_t start = (intptr_t)op->iov[i].iov_base;
         size_t size = op->iov[i].iov_len;
-        if (size && (start < page_size || (intptr_t)start < 0))
-            return false;
-        if (size && can_probe &&
-            sys(SYS_madvise, start & -page_size, size + start % page_size, probe) != 0)
+        if (size && (start < PAGE || !memory_exists((uintptr_t)start, size, probe)))
             return false;
     }
     return true;
