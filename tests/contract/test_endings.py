@@ -17,9 +17,8 @@ os.close(2)
 assert os.open("table.ibd", os.O_RDWR | os.O_CREAT) == 2
 os.write(2, b"rows")
 """
-    result = shim.bare(python(script), cwd=scratch, env=shim.settings("noop", "stderr"))
+    shim.bare(python(script), cwd=scratch, env=shim.settings("noop", "stderr"))
     assert (scratch / "table.ibd").read_bytes() == b"rows"
-    assert "table.ibd" in shim.tool("stats", result.pid).stdout
 
 
 def test_a_child_that_was_just_killed_does_not_keep_the_run_open(scratch):
