@@ -71,6 +71,7 @@ void transfer_start(void);
 
 /* This process holds no more writes: it may be gone before it could flush them. */
 void transfer_leave(void);
+void transfer_forked(void);
 
 static inline uint64_t distance(off_t a, off_t b)
 {

@@ -37,6 +37,11 @@ void transfer_leave(void)
     signals_restore(signals);
 }
 
+void transfer_forked(void)
+{
+    leaving = false;
+}
+
 /* ---- Calls that only the kernel can answer ---- */
 
 /* Asking the kernel costs as much as the copy, so pages that passed are remembered. */
@@ -143,7 +148,8 @@ static ssize_t read_and_patch(const struct step *step, struct op *op, struct sor
     return result;
 }
 
-static ssize_t read_held(const struct step *step, struct op *op, struct sorted_file *file)
+__attribute__((noinline)) static ssize_t read_held(const struct step *step, struct op *op,
+                                                   struct sorted_file *file)
 {
     if (is_void(op, O_RDONLY) ||
         (!is_positioned(op) && !may_touch_held(file, op->offset, op->length)))

@@ -102,9 +102,15 @@ def test_an_exposed_file_is_never_held_again(puppet):
     assert puppet.finish()["rules"][0]["passed"]["exposed"] == 1
 
 
+def test_the_child_of_a_process_whose_exec_failed_holds_writes(puppet):
+    assert puppet.ask("execv('missing', ['missing'])") == "ENOENT"
+    puppet.do("in_child(lambda: put(fd, 2, b'b'), die=True)")
+    assert (puppet.sees(), puppet.kernel()) == (".ab.", ".a..")
+
+
 def test_io_uring_stops_the_holding(puppet):
     puppet.do("ring = ctypes.create_string_buffer(1024)")
-    assert puppet.ask("ctypes.CDLL('liburing.so.2'); libc.syscall(425, 4, ring)") >= 0
+    assert puppet.ask("libc.syscall(425, 4, ring)") >= 0
     puppet.do("put(fd, 2, b'b')")
     assert puppet.kernel() == ".ab."
     assert puppet.finish().warns("sort stopped holding")
