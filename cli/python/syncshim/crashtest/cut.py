@@ -76,8 +76,7 @@ def run_until_cut(database: Database, image: Path, cut: Cut) -> set[int]:
             disk.cut_power()
             witness.drain()
         if dump := database.statistics():
-            rewritten = {rule["rule"]: rule["rewritten"] for rule in dump["rules"]}
-            cut.usage = Usage(dump["durable"], rewritten, dump["warnings"])
+            cut.usage = Usage.from_dump(dump)
         if witness.ended:
             cut.early_end = database.why_it_ended()
     return witness.acknowledged

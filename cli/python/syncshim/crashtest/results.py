@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from ..errors import printable
 
 FORMAT = {"format": "syncshim-crashtest", "version": 1}
+MOST_WARNINGS = 4
 HEADINGS = [
     "policy",
     "cuts",
@@ -24,7 +26,19 @@ class Usage:
 
     durable: bool
     rewritten: dict[str, int]  # by rule
+    issued: dict[str, int]  # by call
+    steps: list[dict[str, Any]]  # each policy's own figures
     warnings: list[str]
+
+    @classmethod
+    def from_dump(cls, dump: dict[str, Any]) -> "Usage":
+        return cls(
+            dump["durable"],
+            {rule["rule"]: rule["rewritten"] for rule in dump["rules"]},
+            {call: figures["count"] for call, figures in dump["issued"].items()},
+            [step for rule in dump["rules"] for step in rule["steps"]],
+            dump["warnings"],
+        )
 
 
 @dataclass
@@ -126,7 +140,9 @@ class Variant:
         usages = [cut.usage for cut in self.cuts if cut.usage]
         if self.cuts and not self.lost and not self.corrupt and any(not u.durable for u in usages):
             notes.append("the policy is not durable, though these cuts did not show it")
-        return notes + (usages[-1].warnings if usages else [])
+        # One cut's word on a rule may not hold for all, and the flags have the sum.
+        warnings = dict.fromkeys(warning for usage in usages for warning in usage.warnings)
+        return notes + [w for w in warnings if not w.startswith("The rule ")][:MOST_WARNINGS]
 
 
 def table(variants: list[Variant]) -> str:
