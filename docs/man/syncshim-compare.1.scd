@@ -209,6 +209,8 @@ Latency experiments on checkpoints need checkpoints in the measured seconds; the
 report shows them. *-O rate=*_tps_ makes pgbench offer a fixed load, so that a
 stall counts against every transaction that it delays.
 
+SIGKILL gives *compare* no chance to stop its server or remove its files.
+
 Redis's and RocksDB's load generators give coarse histograms, so small changes
 in their percentiles do not show.
 

@@ -5,6 +5,7 @@ import itertools
 import math
 import re
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from ..steps import StepFailed
@@ -90,7 +91,18 @@ def _rewritten(before: Dump, after: Dump) -> dict[str, int]:
     return counts
 
 
-def count_window(before: Dump, after: Dump, final: Dump) -> Counts:
+def _warnings(dump: Dump, data: Path) -> list[str]:
+    """Return the warnings in a form that is the same for every run."""
+    # Every server writes its pid file or its log through stdio, and `unseen` knows if more went.
+    harmless = "stdio" not in dump.get("unseen", [])
+    return [
+        text.replace(f"{data.resolve()}/", "").replace(f"{data}/", "")
+        for text in dump["warnings"]
+        if not (harmless and "through stdio" in text)
+    ]
+
+
+def count_window(before: Dump, after: Dump, final: Dump, data: Path) -> Counts:
     """Count between two snapshots. The final dump has the last word on what went unseen."""
     totals = _totals(after) - _totals(before)
     return Counts(
@@ -103,5 +115,5 @@ def count_window(before: Dump, after: Dump, final: Dump) -> Counts:
         sync_ns_by_role=dict(_sync_time(after, "roles") - _sync_time(before, "roles")),
         rewritten=_rewritten(before, after),
         unseen=final.get("unseen", []),
-        warnings=final["warnings"],
+        warnings=_warnings(final, data),
     )

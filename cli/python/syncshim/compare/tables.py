@@ -6,6 +6,8 @@ import io
 import json
 import math
 import re
+import shutil
+import sys
 import textwrap
 
 import tabulate
@@ -16,6 +18,8 @@ from .results import FORMAT, VERSION, Crash, Results, Variant
 from .summary import METRICS, Summary, summarise
 
 TEXT_COLUMNS = ("variant", "verdict", "durable", "after power cuts")
+
+tabulate.MIN_PADDING = 0
 
 
 def number(value: float | None) -> str:
@@ -110,11 +114,28 @@ def _draw(table: list[dict[str, str]], style: str, join: str) -> str:
     )
 
 
+def _fit(table: list[dict[str, str]], width: int) -> str:
+    """Draw a table, in two parts if the terminal would wrap it."""
+    whole = _draw(table, "simple", "\n")
+    if max(map(len, whole.splitlines())) <= width:
+        return whole
+    headings = list(table[0])
+    cut = headings.index("rank")
+    parts = (headings[:cut], ["variant", *headings[cut:]])
+    return "\n\n".join(
+        _draw([{heading: row[heading] for heading in part} for row in table], "simple", "\n")
+        for part in parts
+    )
+
+
 def as_terminal(results: Results) -> str:
-    lines = [printable(method(results)), "", _draw(rows(results), "simple", "\n"), ""]
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    lines = [printable(method(results)), "", _fit(rows(results), width), ""]
     for note in notes(results):
         first, *rest = (printable(line) for line in note.expandtabs().split("\n"))
-        lines += textwrap.wrap(first, 100, subsequent_indent="  ", break_on_hyphens=False)
+        lines += textwrap.wrap(
+            first, min(width, 100), subsequent_indent="  ", break_on_hyphens=False
+        )
         lines += [f"    {line}" for line in rest]
     return "\n".join(lines).rstrip() + "\n"
 

@@ -92,10 +92,11 @@ class WorkloadTrial:
 
     def prepare(self, variant: Variant) -> None:
         steps.require_programs(self.workload.configured(variant.options, variant.settings))
-        for parent in (None, Path(variant.directory)):
+        for parent in (None, disk_directory(), Path(variant.directory)):
             with steps.scratch(parent, self.account) as data:
+                probe = ["test", "-w", str(data)]
                 try:
-                    steps.execute("", ["test", "-w", str(data)], os.environ, Path("/"), self.account)
+                    steps.execute("test", probe, os.environ, Path("/"), self.account)
                 except StepFailed:
                     raise UserError(
                         f"{self.workload.name} runs as nobody, who cannot enter {data.parent}"
@@ -151,7 +152,7 @@ class WorkloadTrial:
             runner.step("check")
         runner.step("stop")
         if after and (before or not served):
-            run.counts = count_window(before, after, _dump(runner.run) or after)
+            run.counts = count_window(before, after, _dump(runner.run) or after, runner.data)
         return run
 
 
@@ -179,7 +180,7 @@ class CommandTrial:
                 elapsed = self._time(variant, run, directory)
             measured = Run(number, 1, elapsed)
             if dump := _dump(run):
-                measured.counts = count_window({}, dump, dump)
+                measured.counts = count_window({}, dump, dump, directory)
         return measured
 
     def _time(self, variant: Variant, run: Path, directory: Path) -> float:

@@ -1,0 +1,50 @@
+"""Each example runs, as briefly as it can be made to."""
+
+import os
+import subprocess
+
+import pytest
+
+from support import shim
+from support.build import ROOT, TOOL
+
+EXAMPLES = ROOT / "examples"
+ON_IMAGES = ("filesystem-matrix", "io-schedulers")
+
+
+def run_example(compare, path, env):
+    brief = ["--short", "-r", "1", "-t", "1", "--warmup", "0"]
+    result = shim.bare(
+        [path, *brief], cwd=compare.directory, env=compare.environment | env, timeout=900
+    )
+    assert os.listdir(compare.directory) == ["tmp"] and os.listdir(compare.temporary) == []
+    return result.stdout
+
+
+def test_the_quickstart_prints_a_row_for_each_policy(compare):
+    table = run_example(compare, EXAMPLES / "quickstart", {"SYNCSHIM": str(TOOL)})
+    rows = table.partition("---\n")[2].partition("\n\n")[0].splitlines()
+    assert [(row.split()[0], row.split()[-1]) for row in rows] == [
+        ("pass", "yes"),
+        ("noop", "no"),
+        ("sync_file_range", "no"),
+        ("fadvise", "no"),
+        ("pmem@class=wal", "yes"),
+        ("sort@class=data", "yes"),
+    ]
+
+
+@pytest.mark.long
+def test_the_quickstart_builds_for_itself(compare):
+    assert "baseline" in run_example(compare, EXAMPLES / "quickstart", {})
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", sorted(os.listdir(EXAMPLES / "experiments")))
+def test_an_experiment_prints_its_table(compare, name):
+    if name in ON_IMAGES and (os.geteuid() != 0 or not os.path.exists("/dev/loop-control")):
+        pytest.skip("mounting images takes root and loop devices")
+    table = run_example(compare, EXAMPLES / "experiments" / name, {"SYNCSHIM": str(TOOL)})
+    assert table.startswith("| variant") and "baseline" in table
+    if name in ON_IMAGES:
+        assert str(compare.temporary) not in subprocess.check_output(["losetup"], text=True)
