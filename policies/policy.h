@@ -160,6 +160,8 @@ enum policy_trait {
      * on all files. All its steps have the same `shared`, of the largest size that any asks for.
      */
     POLICY_OWNS_FILES = 1 << 2,
+    /* Its file state begins with an atomic uint32_t. While that is 0, reads may pass it by. */
+    POLICY_GATES_READS = 1 << 3,
 };
 
 /* How a policy adds to its rule's part of the dump. Texts are copied. */

@@ -21,10 +21,21 @@ static const struct step *first_step(const struct ruleset *rules, const struct p
     return step;
 }
 
+static bool wants_reads(const struct step *chain)
+{
+    while (chain && !(chain->policy->read && (chain->calls & CALLS_READ)))
+        chain = chain->next;
+    return chain;
+}
+
 static void prepend(struct rule *rule, struct step *step)
 {
     step->next = rule->chain;
     rule->chain = step;
+    if (step->policy->read && (step->calls & CALLS_READ)) {
+        bool alone = !wants_reads(step->next);
+        rule->read_gate = alone && (step->policy->traits & POLICY_GATES_READS) ? step : NULL;
+    }
     rule->calls |= step->calls;
     if (step->policy->traits & POLICY_WEAKENS)
         rule->weakened |= step->calls;

@@ -35,12 +35,21 @@ static inline bool op_is_by_path(const struct op *op)
     return op->perform && op->file->fd < 0;
 }
 
+/* Descriptors 0 to 2 take the long way, which looks for stdio on them. */
+static inline bool read_passes_gate(const struct rule *rule, const struct file *file)
+{
+    return rule->read_gate && file->inode && file->fd > 2 &&
+           !*(_Atomic uint32_t *)((char *)file->inode + rule->read_gate->inode_offset);
+}
+
 /*
  * No step wants this read or write, and no flag makes more of it. The wrapper then calls libc
  * itself: after a system call the CPU mispredicts each return, so every frame between us costs.
  */
 static inline bool transfer_is_plain(enum call call, const struct file *file)
 {
-    return !(rule_of(file)->calls & CALL_BIT(call)) && !(file->flags & O_DSYNC) &&
-           !((file->flags ^ file->kernel_flags) & O_ACCMODE);
+    const struct rule *rule = rule_of(file);
+    bool wanted = (rule->calls & CALL_BIT(call)) &&
+                  !((CALL_BIT(call) & CALLS_READ) && read_passes_gate(rule, file));
+    return !wanted && !(file->flags & O_DSYNC) && !((file->flags ^ file->kernel_flags) & O_ACCMODE);
 }

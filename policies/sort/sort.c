@@ -263,7 +263,7 @@ const struct policy sort_policy = {
     .name = "sort",
     .summary = "Holds overwrites back and issues them in order, merged, before the sync.",
     .risk = "Unsynced writes are lost if the whole run is killed, and unseen outside the run.",
-    .traits = POLICY_OWNS_FILES,
+    .traits = POLICY_OWNS_FILES | POLICY_GATES_READS,
     .options =
         (const struct policy_option[]){
             [BUFFER] = {"buffer", OPTION_SIZE, "256M", "How much the run may hold.", .min = PAGE,

@@ -24,7 +24,7 @@ enum {
 
 /* The policy's state for each inode. */
 struct sorted_file {
-    _Atomic uint32_t ledger;  /* 0 when nothing is held, which is all that most calls look at */
+    _Atomic uint32_t ledger;  /* 0 when nothing is held; first, for POLICY_GATES_READS */
     _Atomic uint32_t resizes; /* odd while one is under way, or was when its process died */
     _Atomic int error;        /* of a deferred write, for the next sync */
     _Atomic bool exposed;     /* it is reached round the library, so is never held again */

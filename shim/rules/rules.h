@@ -3,20 +3,26 @@
 
 #include "policies/policy.h"
 
-enum { MAX_RULES_TEXT = 16 * 1024, MAX_ROLE_RULES = 64, RULES_ERROR_SIZE = 512, ROLE_SIZE = 32 };
+enum {
+    MAX_RULES_TEXT = 16 * 1024,
+    MAX_ROLE_RULES = 64,
+    RULES_ERROR_SIZE = 512,
+    ROLE_SIZE = 32
+};
 
 struct selector;
 
 struct rule {
-    const char *text; /* as written, trimmed */
+    const char *text;   /* as written, trimmed */
     struct step *steps; /* an array; the parser fills policy, option, calls and class_wal_named */
     unsigned step_count;
     const struct selector *selector; /* NULL matches everything */
 
     /* Set by chain_link(). */
     const struct step *chain;
-    call_set calls;    /* what some step of the chain wants to see */
-    call_set weakened; /* what a step with POLICY_WEAKENS rewrites */
+    call_set calls;               /* what some step of the chain wants to see */
+    call_set weakened;            /* what a step with POLICY_WEAKENS rewrites */
+    const struct step *read_gate; /* the only step that wants reads, if it has POLICY_GATES_READS */
     struct tallies *tallies;
 };
 
