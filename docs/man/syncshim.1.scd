@@ -161,4 +161,4 @@ SYNCSHIM_LAUNCHER
 
 *syncshim-compare*(1), *syncshim-crashtest*(1), *syncshim-stats*(5),
 *syncshim-workload*(5), *syncshim-rules*(7), *syncshim-policies*(7),
-*syncshim-pmem*(7)
+*syncshim-pmem*(7), *syncshim-sort*(7), *libsyncshim*(7)

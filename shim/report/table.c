@@ -135,11 +135,12 @@ struct ranked {
     const struct subtotal *file;
 };
 
-/* Keeps the `limit` files with the most time in calls, the busiest first. */
+/* Keeps the `limit` files with the most time in I/O, the busiest first. */
 static void rank_files(struct ranked *ranks, size_t limit, const struct subtotal *file)
 {
     for (size_t count = 0; file; file = file->next) {
-        uint64_t ns = usage_sum(&file->usage, VIEW_ASKED, ~(call_set)0).total_ns;
+        uint64_t ns =
+            usage_sum(&file->usage, VIEW_ASKED, CALLS_READ | CALLS_WRITE | CALLS_SYNC).total_ns;
         size_t place = count < limit ? count++ : limit;
         for (; place && ranks[place - 1].ns < ns; place--)
             ranks[place] = ranks[place - 1];
@@ -158,7 +159,7 @@ static void put_files(struct output *out, const struct subtotal *files, size_t l
     if (!ranks)
         return;
     rank_files(ranks, limit, files);
-    put(out, "\nFiles by time in calls, ");
+    put(out, "\nFiles by time in reads, writes and syncs, ");
     put_number(out, limit);
     put(out, " of ");
     put_number(out, count);
