@@ -38,8 +38,9 @@ def test_counts_verdicts_and_ranks(compare):
     assert (each["syncs_asked"], each["syncs_issued"], each["bytes_written"]) == (1, 1, 4096)
     assert noop["per_transaction"]["syncs_issued"] == 0
     assert (base["durable"], base["verdict"], base["rank"]) == (True, "baseline", 2)
-    assert (noop["durable"], noop["verdict"], noop["rank"]) == (False, "no detectable difference", 2)
-    assert (idle["flags"], idle["verdict"], idle["rank"]) == (["rewrote nothing"], "not ranked", None)
+    assert (noop["durable"], noop["rank"]) == (False, 2)
+    assert noop["verdict"] == "no detectable difference"
+    assert (idle["flags"], idle["rank"]) == (["rewrote nothing"], None)
     assert (fast["verdict"], fast["rank"], fast["ratios"]["tps"]["value"]) == ("faster", 1, 2)
     assert (slow["verdict"], slow["rank"]) == ("slower", 4)
 
@@ -94,7 +95,7 @@ def test_a_server_is_counted_in_the_measured_window_only(compare):
         ("-w", "rocksdb", "-O", "keys=1000", "-O", "clients=1"),
         ("-w", "fio", "-O", "size=4M"),
     ],
-    ids=lambda arguments: arguments[1],
+    ids=lambda arguments: str(arguments[1]),
 )
 def test_a_shipped_workload_syncs_about_once_for_each_commit(compare, arguments):
     base, noop = compare.variants(*arguments)

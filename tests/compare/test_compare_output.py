@@ -103,6 +103,11 @@ def test_a_crashtest_stands_beside_the_variant_that_it_tested(compare):
     assert "none of these" in compare("--load", SAMPLE, "--crashtest", other, check=False).stderr
 
 
+def test_a_crashtest_of_the_default_settings_says_nothing_about_others(compare):
+    arguments = ("-w", "pgbench-checkpoint", "-s", "fsync=off", "--crashtest", crashtest(compare))
+    assert "none of these" in compare(*arguments, check=False).stderr
+
+
 def test_a_crashtest_that_lost_commits_overrules_the_policys_claim(compare):
     path = crashtest(compare, policy="pass")
     found = json.loads(compare("--load", SAMPLE, "--crashtest", path, "--json").stdout)

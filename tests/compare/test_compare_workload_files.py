@@ -150,7 +150,7 @@ def test_percentiles_and_checkpoints_are_read():
     assert run.checkpoints == [(0, 1), (3, 4)]
 
 
-@pytest.mark.parametrize("text", ["", "transactions 0", "transactions nan", "transactions 1\ntps 3"])
+@pytest.mark.parametrize("text", ["", "transactions 0", "seconds nan", "transactions 1\ntps 3"])
 def test_results_that_say_nothing_fail_the_run(text):
     with pytest.raises(steps.StepFailed):
         parse_results(text, 1, 1)

@@ -196,7 +196,8 @@ def _header(path: Path, section: _Section | None, children: tuple[Path, ...]) ->
 def _step(path: Path, section: _Section) -> str:
     """Return a step's text, once the shell has found no mistake in it."""
     text = textwrap.dedent("\n".join(line for _, line in section.lines))
-    verdict = subprocess.run(["/bin/sh", "-n"], input=text.encode(), capture_output=True, check=False)
+    parse_only = ["/bin/sh", "-n"]
+    verdict = subprocess.run(parse_only, input=text.encode(), capture_output=True, check=False)
     if verdict.returncode:
         said = verdict.stderr.decode(errors="replace").strip()
         match = re.search(r"(\d+): (.*)", said)

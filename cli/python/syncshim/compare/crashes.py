@@ -17,15 +17,16 @@ def attach(results: Results, path: Path) -> None:
     matched = False
     try:
         for entry in document["variants"]:
-            settings = results.settings | document.get("settings", {}) | entry.get("settings", {})
+            tested = document.get("settings", {}) | entry.get("settings", {})
             for variant in results.variants:
                 if (
                     _same_rules(variant.policy, entry["policy"])
-                    and results.settings | variant.settings == settings
+                    and results.settings | variant.settings == results.settings | tested
+                    and all(name in tested for name in results.given)
                 ):
                     variant.crashtest = convert(Crash, entry, "variants")
                     matched = True
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged: {error}") from None
     if not matched:
-        raise UserError(f"{path} tested none of these variants")
+        raise UserError(f"{path} tested none of these variants with the same settings")

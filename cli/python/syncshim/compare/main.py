@@ -53,6 +53,7 @@ def _design(arguments: argparse.Namespace, subject: Workload, words: list[str]) 
         invocation=["syncshim", "compare", *words],
         options=subject.options,
         settings=subject.settings,
+        given=[name for name, _ in arguments.setting],
         rounds=arguments.rounds,
         duration=0 if arguments.command else arguments.duration,
         warmup=arguments.warmup,

@@ -89,6 +89,7 @@ class Results:
     invocation: list[str] = field(default_factory=list)
     options: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
+    given: list[str] = field(default_factory=list)  # The settings that are not the workload's own.
     metric: str = "tps"
     rounds: int = 0
     duration: int = 0

@@ -19,7 +19,8 @@ def plan(variants: int, rounds: int, warm_up: bool, seed: int) -> list[tuple[int
     """Return (round, variant) in the order of running.
 
     Every second round is the one before it backwards. With shuffling alone, one variant would
-    precede another in all of three rounds a quarter of the time, and drift would pass for an effect.
+    keep its side of another through three rounds a quarter of the time, and drift would pass for
+    an effect.
     """
     shuffler = random.Random(seed)
     order = list(range(variants))

@@ -89,6 +89,8 @@ def _summarise(variant: Variant, baseline: Variant) -> Summary:
         summary.notes += [f"Its crashtest proves nothing: {f}" for f in variant.crashtest.flags]
         if variant.crashtest.lost or variant.crashtest.corrupt:
             summary.durable = False
+        elif summary.durable is False:
+            summary.notes.append("Its crashtest lost nothing, which does not make it durable here.")
     return summary
 
 

@@ -166,7 +166,8 @@ def _csv_row(variant: Variant, summary: Summary) -> dict[str, object]:
     row |= {"rank": summary.rank, "durable": summary.durable, "rounds": len(variant.runs)}
     for metric in METRICS:
         columns = (metric if metric == "tps" else f"{metric}_ms", f"{metric}_ratio")
-        for column, found in zip(columns, (summary.metrics.get(metric), summary.ratios.get(metric))):
+        estimates = (summary.metrics.get(metric), summary.ratios.get(metric))
+        for column, found in zip(columns, estimates):
             values = dataclasses.astuple(found) if found else (None, None, None)
             row |= dict(zip((column, f"{column}_low", f"{column}_high"), values))
     for name in ("syncs_asked", "syncs_issued", "bytes_written", "sync_ns"):
