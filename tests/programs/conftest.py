@@ -4,7 +4,7 @@ from support.policies import POLICIES
 
 
 def _everyday_or_long(policy):
-    everyday = policy.keeps_state or policy.rules in ("pass", "noop")
+    everyday = policy.rules in ("noop", "sort") or bool(policy.env)
     return pytest.param(policy, id=str(policy), marks=() if everyday else pytest.mark.long)
 
 

@@ -76,7 +76,7 @@ def test_lmdb_with_concurrent_writers(writes, under, scratch):
         "ioengine=psync fsync=64",
         "ioengine=sync fdatasync=64 bsrange=512-16k",
         "ioengine=pvsync2 sync=dsync io_size=512k",
-        "ioengine=vsync direct=1 iodepth=8 end_fsync=1",
+        "ioengine=pvsync direct=1 end_fsync=1",
         "ioengine=mmap fsync=128",
         "ioengine=posixaio iodepth=4 fsync=128",
     ],
