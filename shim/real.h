@@ -110,6 +110,7 @@ struct winsize;
     X(ssize_t, __pread_chk, (int, void *, size_t, off_t, size_t))                                  \
     X(int, __vdprintf_chk, (int, int, const char *, va_list))                                      \
     X(pid_t, forkpty, (int *, char *, const struct termios *, const struct winsize *))             \
+    X(int, shm_open, (const char *, int, mode_t))                                                  \
     X(int, aio_read, (struct aiocb *))                                                             \
     X(int, aio_write, (struct aiocb *))                                                            \
     X(int, aio_fsync, (int, struct aiocb *))                                                       \

@@ -3,11 +3,6 @@
 
 #include "kernel.h"
 
-#ifndef RWF_DSYNC /* musl */
-#define RWF_DSYNC 0x2
-#define RWF_SYNC 0x4
-#endif
-
 /* These return a result or -errno, and leave errno alone. */
 ssize_t submit(struct op *op);
 

@@ -8,6 +8,13 @@
 #include <stddef.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
+
+#ifndef RWF_DSYNC /* musl before 1.2.5 */
+#define RWF_DSYNC 0x02
+#define RWF_SYNC 0x04
+#define RWF_APPEND 0x10
+#endif
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 

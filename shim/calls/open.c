@@ -1,6 +1,7 @@
 #include "shim/files/disguise.h"
 #include "shim/files/inodes.h"
 #include "shim/run/record.h"
+#include "shim/text.h"
 #include "wrapper.h"
 
 struct attempt {
@@ -134,6 +135,23 @@ WRAPPER(int, __openat_2, (int directory, const char *path, int flags))
                              : wrap_openat(directory, path, flags);
 }
 SPELLING(__openat64_2, __openat_2);
+
+/* ---- shm_open, which opens a file in /dev/shm ---- */
+
+static int real_shm_open(const struct opening *opening, int flags)
+{
+    return REAL(shm_open)(opening->details, flags, opening->mode);
+}
+
+WRAPPER(int, shm_open, (const char *name, int flags, mode_t mode))
+{
+    char path[sizeof "/dev/shm/" + NAME_MAX];
+    struct text text = text_in(path, sizeof path);
+    text_add(&text, "/dev/shm/");
+    text_add(&text, name + strspn(name, "/"));
+    return open_file(&(struct opening){AT_FDCWD, path, flags, mode, .details = (void *)name,
+                                       .open = real_shm_open});
+}
 
 /* ---- mkstemp and its family ---- */
 
