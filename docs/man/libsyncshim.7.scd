@@ -58,7 +58,10 @@ once those that have no dump or trace to write.
 
 When root changes to another user, that user gets the run's memory, the dump and
 the trace. If the user cannot write the dump's directory, the dump is rewritten in
-place instead of being replaced atomically.
+place instead of being replaced atomically. That user can also forge the run's
+contents, its output paths included. If you do not trust it, start the run with
+*syncshim run*, which takes no path from there, and do not give an orphan of that
+run to *syncshim stats* as root.
 
 # SYNCHRONOUS WRITES
 

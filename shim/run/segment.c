@@ -134,7 +134,10 @@ void run_detach(struct run *run)
 uid_t run_owner(const struct run *run)
 {
     struct shmid_ds status = {0};
-    return sys(SYS_shmctl, run->id, IPC_STAT, &status) < 0 ? (uid_t)-1 : status.shm_perm.uid;
+    if (sys(SYS_shmctl, run->id, IPC_STAT, &status) < 0)
+        return (uid_t)-1;
+    /* A creator can name anyone as the owner, root included, and still write. */
+    return status.shm_perm.cuid != 0 ? status.shm_perm.cuid : status.shm_perm.uid;
 }
 
 static key_t key_of(const struct shmid_ds *status)
