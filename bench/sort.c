@@ -2,6 +2,7 @@
  * The loops behind sort.py. Each works on "file" in the current directory, which must be written.
  *
  *   sort passes PASSES buffered|direct   scrambled 8 KiB overwrites of the whole file, then a sync
+ *   sort passes PASSES ordered           the same bytes in ascending 4 MiB O_DIRECT writes
  *   sort reads                           8 KiB reads of a file with nothing held
  *   sort growth MIB                      the same overwrites without a sync, until MIB are written
  */
@@ -52,13 +53,25 @@ static void overwrite(const struct target *target, size_t count)
     }
 }
 
-static void passes(const struct target *target, size_t count)
+/* The best that any sorting could do, since it has nothing to hold or copy. */
+static void overwrite_in_order(const struct target *target, size_t count)
+{
+    static _Alignas(4096) char run[4 * MIB];
+    if (!run[0])
+        memset(run, 1, sizeof run);
+    for (size_t at = 0, size; at < count * BLOCK; at += size) {
+        size = count * BLOCK - at < sizeof run ? count * BLOCK - at : sizeof run;
+        MUST(pwrite(target->fd, run, size, (off_t)at) == (ssize_t)size);
+    }
+}
+
+static void passes(const struct target *target, size_t count, bool ordered)
 {
     MUST(count > 1 && count <= MAX_PASSES);
     double times[MAX_PASSES];
     for (size_t pass = 0; pass < count; pass++) {
         double start = now_ns();
-        overwrite(target, target->blocks);
+        (ordered ? overwrite_in_order : overwrite)(target, target->blocks);
         MUST(fsync(target->fd) == 0);
         times[pass] = (now_ns() - start) / 1e6;
     }
@@ -95,9 +108,10 @@ int main(int argc, char **argv)
 {
     MUST(argc >= 2);
     size_t number = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
-    struct target target = open_target(argc > 3 && !strcmp(argv[3], "direct") ? O_DIRECT : 0);
+    const char *way = argc > 3 ? argv[3] : "buffered";
+    struct target target = open_target(strcmp(way, "buffered") == 0 ? 0 : O_DIRECT);
     if (strcmp(argv[1], "passes") == 0)
-        passes(&target, number);
+        passes(&target, number, strcmp(way, "ordered") == 0);
     else if (strcmp(argv[1], "growth") == 0)
         growth(&target, number);
     else

@@ -8,6 +8,7 @@ import functools
 import itertools
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import harness
@@ -17,7 +18,7 @@ MIB = 1 << 20
 BLOCK = 8192
 FLAT = 1.25  # How much dearer a write may get and still count as flat.
 FIRST = "The same on the first pass, which faults the buffer in"
-VARIANTS = {"bare": {}, "sort": shim.settings("sort")}
+VARIANTS: dict[str, dict[str, str]] = {"bare": {}, "sort": shim.settings("sort")}
 
 
 def make_file(directory: Path, mib: int) -> None:
@@ -44,10 +45,9 @@ class Benchmark:
         self.passes = passes
         self.table = harness.Table()
 
-    def both(self, rounds: int, *arguments: str | int) -> dict[str, list[dict[str, float]]]:
+    def both(self, *arguments: str | int) -> dict[str, Callable[[], dict[str, float]]]:
         make_file(self.scratch, self.mib)
-        runs = {name: functools.partial(loop, self.scratch, name, *arguments) for name in VARIANTS}
-        return harness.interleave(runs, rounds, " ".join(map(str, arguments)))
+        return {name: functools.partial(loop, self.scratch, name, *arguments) for name in VARIANTS}
 
     def calls(self) -> None:
         make_file(self.scratch, self.mib)
@@ -62,22 +62,28 @@ class Benchmark:
         self.table.check("Write calls that reach the kernel", measured, "≤ 1/50, ascending", met)
 
     def direct(self) -> None:
-        samples = self.both(self.rounds, "passes", self.passes, "direct")
+        runs = self.both("passes", self.passes, "direct")
+        runs["ordered"] = lambda: loop(self.scratch, "bare", "passes", self.passes, "ordered")
+        samples = harness.interleave(runs, self.rounds, "O_DIRECT")
         times = harness.column(samples, "later")
         label = f"Overwrite {self.mib} MiB and sync, O_DIRECT: speed-up"
         self.table.compare(label, times, "sort", "bare", "ms", at_least=8, speedup=True)
         first = harness.column(samples, "first")
         self.table.compare(FIRST, first, "sort", "bare", "ms", speedup=True)
+        label = "This disk's limit: the same bytes in order, without the library"
+        self.table.compare(label, times, "ordered", "bare", "ms", speedup=True)
 
     def buffered(self) -> None:
-        samples = self.both(self.rounds, "passes", self.passes, "buffered")
+        samples = harness.interleave(self.both("passes", self.passes), self.rounds, "page cache")
         label = f"Overwrite {self.mib} MiB and sync, page cache: cost"
-        self.table.compare(label, harness.column(samples, "later"), "sort", "bare", "ms", at_most=1.3)
+        times = harness.column(samples, "later")
+        self.table.compare(label, times, "sort", "bare", "ms", at_most=1.3)
         first = harness.column(samples, "first")
         self.table.compare(FIRST, first, "sort", "bare", "ms")
 
     def reads(self) -> None:
-        times = harness.column(self.both(self.rounds * 5, "reads"), "ns")
+        samples = harness.interleave(self.both("reads"), self.rounds * 5, "reads")
+        times = harness.column(samples, "ns")
         self.table.compare("8 KiB read, nothing held", times, "sort", "bare", "ns", at_most=1.05)
 
     def growth(self) -> None:
@@ -99,10 +105,10 @@ class Benchmark:
 
 def main() -> None:
     parts = ["calls", "direct", "buffered", "reads", "growth"]
-    parser = harness.parser(__doc__)
+    parser = harness.parser(__doc__, rounds=6)
     parser.add_argument("--part", action="append", choices=parts, help="may be repeated")
     parser.add_argument("--mib", type=int, default=64, help="the file's size; default 64")
-    parser.add_argument("--passes", type=int, default=10, help="in each round; default 10")
+    parser.add_argument("--passes", type=int, default=6, help="in each round; default 6")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="syncshim-bench-", dir=options.directory) as scratch:
         benchmark = Benchmark(Path(scratch), options.rounds, options.mib, options.passes)

@@ -142,6 +142,9 @@ write), and so does the file's next sync, in whichever process. A full disk
 under a sparse file therefore shows at the sync and not at the write. A failure
 at exit is printed on stderr.
 
+A sync also fails if its process has no descriptor that can write the held pages
+and cannot open one, for want of permission or of a free number.
+
 # CAVEATS
 
 *If the run's last process is killed, held writes are lost*, as in a power cut,
@@ -158,10 +161,11 @@ class *wal* is not held. Writing to a file from outside while it has pages held
 is not supported.
 
 The file's modification time moves at the first held write and at the flush, and
-not in between.
+not in between. Holes are filled only at the flush.
 
 A signal that arrives during a flush is delivered after it. With *pace* later in
-the chain, that can take long.
+the chain, that can take long. A process that a debugger stops inside the policy
+can keep the others waiting.
 
 A call with a bad buffer fails with *EFAULT*, unless that memory served an
 earlier call and was then unmapped or protected, or Linux is older than 5.14.

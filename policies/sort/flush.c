@@ -323,7 +323,9 @@ void flush_for_room(struct sorted_file *own, int fd)
     store_lock();
     for (uint32_t id = 1; id <= store->ledger_top; id++) {
         const struct ledger *ledger = &store->ledgers[id];
-        if (ledger->owner && !ledger->stuck && ledger->pages >= most) {
+        /* What others could not reach, we can if it is our own. Failed writes wait for a sync. */
+        bool hopeless = ledger->stuck && (ledger_owner(id) != own || own->error);
+        if (ledger->owner && !hopeless && ledger->pages >= most) {
             most = ledger->pages;
             fullest = ledger_owner(id);
         }

@@ -103,12 +103,16 @@ static int unpark(const struct inode *inode)
     return -1;
 }
 
+static bool is_the_programs(int fd, struct file *file)
+{
+    return file_next_open(fd, file) && file->fd == fd;
+}
+
 /* False once the number has become the program's. */
 static bool still_ours(int fd, uint64_t device, uint64_t number)
 {
     struct file file;
-    return fd >= 0 && !(file_next_open(fd, &file) && file.fd == fd) &&
-           size_if_same(device, number, fd, NULL) >= 0;
+    return fd >= 0 && !is_the_programs(fd, &file) && size_if_same(device, number, fd, NULL) >= 0;
 }
 
 static int reopen(uint32_t ledger, int hint, bool ragged)
@@ -165,6 +169,11 @@ int outlet_open(uint32_t ledger, int hint, bool ragged, struct outlet *outlet)
     }
     if (fd < 0)
         return fd;
+    /* The program's own keeps the rule that it was opened under. */
+    if (!outlet->ours && is_the_programs(fd, &outlet->file)) {
+        outlet->file.kernel_flags = (int)sys(SYS_fcntl, fd, F_GETFL);
+        return 0;
+    }
     if (file_describe(fd, &outlet->file))
         return 0;
     if (outlet->ours)

@@ -59,7 +59,8 @@ static void signal_handler(void)
 {
     fd = create_file("file");
     struct itimerval often = {{0, 200}, {0, 200}};
-    CHECK(signal(SIGALRM, on_alarm) != SIG_ERR && setitimer(ITIMER_REAL, &often, NULL) == 0);
+    struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_RESTART};
+    CHECK(sigaction(SIGALRM, &action, NULL) == 0 && setitimer(ITIMER_REAL, &often, NULL) == 0);
     for (long i = 0; handled < 2000; i++) {
         write_and_read_back(i, 0);
         CHECK(i % 500 || fdatasync(fd) == 0);

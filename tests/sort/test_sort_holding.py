@@ -182,6 +182,15 @@ def test_the_buffer_bounds_what_is_held(start):
     assert figures(puppet.finish())["flush_buffer"] == PAGES // 8 - 1
 
 
+def test_a_file_that_others_cannot_reach_still_makes_room(start):
+    puppet = start("sort:buffer=8K")
+    puppet.do("close(fd); r, w = pipe(); pid = fork(); pid or read(r, 1) and _exit(0)")
+    puppet.do("fd = open('file', O_RDWR); put(fd, 0, b'a', 2); unlink('file')")
+    puppet.do("write(w, b'!'); waitpid(pid, 0); put(fd, 2, b'b')")
+    assert puppet.sees() == "aab."
+    assert figures(puppet.finish())["flush_buffer"] == 1
+
+
 def test_more_files_than_the_store_has_room_for(start, scratch):
     puppet = start()
     puppet.do("resource.setrlimit(resource.RLIMIT_NOFILE, (2000, 2000))")

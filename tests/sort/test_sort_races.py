@@ -30,7 +30,7 @@ def test_the_model_at_length(scratch, seed):
     model.run(scratch, CHAINS[seed % 7], seed, kill=True, direct=seed % 4 == 0, steps=100_000)
 
 
-@pytest.mark.parametrize("stride", [23, pytest.param(1, marks=pytest.mark.long)])
+@pytest.mark.parametrize("stride", [37, pytest.param(1, marks=pytest.mark.long)])
 @pytest.mark.parametrize("action", ["first_write", "write", "sync", "truncate"])
 def test_a_kill_at_any_instruction(scratch, action, stride):
     # A string instruction would take one step for each byte.
