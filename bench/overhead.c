@@ -135,6 +135,9 @@ int main(int argc, char **argv)
     } else if (strcmp(argv[1], "pwrite") == 0) {
         report("ns", cost_ns(write_block, 512));
         report("KiB", private_kib());
+    } else if (strcmp(argv[1], "reopen") == 0) {
+        files = REOPENED;
+        report("ns", cost_ns(reopen, REOPENED));
     } else if (strcmp(argv[1], "start") == 0) {
         for (int i = 2; i < argc; i++)
             putenv(argv[i]);

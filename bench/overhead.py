@@ -51,6 +51,10 @@ class Benchmark:
         for name, limit in limits.items():
             self.table.compare(f"fsync, {name}", times, name, "eatmydata", "ns", at_most=limit)
 
+        times = harness.column(self.loops("reopen", "eatmydata", *limits), "ns")
+        for name in limits:
+            self.table.compare(f"open, fsync, close, {name}", times, name, "eatmydata", "ns")
+
         limits = {"pass": 1.03, "pass with statistics": 1.10}
         samples = self.loops("pwrite", "bare", "eatmydata", *limits)
         times, sizes = harness.column(samples, "ns"), harness.column(samples, "KiB")

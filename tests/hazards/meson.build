@@ -1,7 +1,17 @@
 hazard_threads = dependency('threads')
 scenario = static_library('scenario', 'scenario.c', pic: true)
 
-foreach name : ['act', 'descriptors', 'edges', 'open_routes', 'shuffle', 'sync_routes', 'threads']
+foreach name : [
+  'act',
+  'children',
+  'descriptors',
+  'edges',
+  'limits',
+  'open_routes',
+  'shuffle',
+  'sync_routes',
+  'threads',
+]
   executable(name, name + '.c', link_with: scenario, dependencies: hazard_threads)
 endforeach
 shared_module('early', 'early.c', link_with: scenario)

@@ -1,4 +1,4 @@
-/* Every way through libc to sync an open file. Each scenario syncs "file" once. */
+/* Every way through libc to sync an open file. Each scenario syncs once. */
 #include "scenario.h"
 
 #include <aio.h>
@@ -130,6 +130,15 @@ static void by_syscall_sync_file_range(void)
     CHECK(syscall(SYS_sync_file_range, dirty_file(), 0L, 0L, WRITE_AND_WAIT) == 0);
 }
 
+static void by_shm_open(void)
+{
+    char name[32];
+    snprintf(name, sizeof name, "/syncshim-test-%d", getpid());
+    int fd = shm_open(name, O_RDWR | O_CREAT | O_EXCL | O_SYNC, 0600);
+    CHECK(fd >= 0 && shm_unlink(name) == 0);
+    overwrite(fd);
+}
+
 #ifdef __GLIBC__
 static char text[] = "text";
 static const struct iovec vector = {text, 4};
@@ -168,6 +177,7 @@ int main(int argc, char **argv)
         {"syscall_sync", by_syscall_sync},
         {"syscall_msync", by_syscall_msync},
         {"syscall_sync_file_range", by_syscall_sync_file_range},
+        {"shm_open", by_shm_open},
 #ifdef __GLIBC__
         {"rwf_sync", by_rwf_sync},
         {"rwf_dsync", by_rwf_dsync},

@@ -22,6 +22,7 @@ SYNC_ROUTES = {
     "syscall_sync": "sync",
     "syscall_msync": "msync",
     "syscall_sync_file_range": "sync_file_range",
+    "shm_open": "fsync",
     "rwf_sync": "fsync",
     "rwf_dsync": "fdatasync",
     "syscall_rwf_dsync": "fdatasync",

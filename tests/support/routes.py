@@ -20,7 +20,7 @@ def _witness(name: str, argument: str, env: Mapping[str, str]) -> tuple[str, lis
     with tempfile.TemporaryDirectory(prefix="syncshim-routes-") as directory:
         log = Path(directory, "strace.log")
         command = [*strace.prefix(log, WITNESSED, env), str(program(f"hazards/{name}")), argument]
-        output = shim.bare(command, cwd=Path(directory), check=False).stdout
+        output = shim.bare(command, cwd=Path(directory)).stdout
         return output, kernel_syncs(strace.parse(log))
 
 
