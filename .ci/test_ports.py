@@ -73,7 +73,7 @@ PORTS = [
 ]
 
 
-@pytest.fixture(scope="module", params=PORTS, ids=lambda port: port.name)
+@pytest.fixture(scope="module", params=PORTS, ids=[port.name for port in PORTS])
 def port(request):
     request.param.build()
     return request.param

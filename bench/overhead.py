@@ -28,7 +28,7 @@ class Benchmark:
         self.transactions = transactions
         self.table = harness.Table()
         self.dump = scratch / "dump.json"
-        self.variants = {
+        self.variants: dict[str, dict[str, str]] = {
             "bare": {},
             "eatmydata": {"LD_PRELOAD": system_library("libeatmydata.so*")},
             "pass": shim.settings("pass"),

@@ -29,7 +29,7 @@ def assert_issued_is_witnessed(command, policy, scratch):
     )
     assert witnessed
     assert +Counter({name: result.dump.issued(name) for name in NAMES.values()}) == witnessed
-    written = sum(call.result for call in calls if NAMES[call.name] in WRITES)
+    written = sum(call.result or 0 for call in calls if NAMES[call.name] in WRITES)
     assert result.dump.issued(*WRITES, field="bytes") == written
 
 

@@ -7,6 +7,7 @@ import pytest
 from support import shim, strace
 from support.act import act
 from support.build import program
+from support.dump import Dump
 
 STALE = (
     "close fclose syscall closedir dup2 syscall_dup3 freopen "
@@ -73,4 +74,4 @@ def test_a_synchronous_descriptor_from_outside_the_run_gets_a_warning(scratch):
     variables = [f"{k}={v}" for k, v in shim.settings("noop", scratch / "dump.json").items()]
     command = ["/usr/bin/python3", "-c", launcher, "env", *variables, *act("use 9 write 1")]
     shim.bare(command, cwd=scratch)
-    assert shim.Dump.read(scratch / "dump.json").warns("inherited")
+    assert Dump.read(scratch / "dump.json").warns("inherited")

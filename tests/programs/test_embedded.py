@@ -80,7 +80,7 @@ def test_lmdb_with_concurrent_writers(writes, under, scratch):
         "ioengine=mmap fsync=128",
         "ioengine=posixaio iodepth=4 fsync=128",
     ],
-    ids=lambda job: job.split()[0].removeprefix("ioengine="),
+    ids=lambda job: str(job).split()[0].removeprefix("ioengine="),
 )
 def test_fio_verifies_what_it_wrote(job, under, scratch):
     options = f"name=job numjobs=2 size=2M rw=randwrite overwrite=1 verify=crc32c {job}".split()

@@ -13,7 +13,7 @@ from .build import LIBRARY, TOOL
 from .dump import Dump
 from .processes import kill_tree
 
-Command = Sequence[str | int | Path]
+Command = Sequence[object]  # Each word goes through str().
 
 
 @dataclass
@@ -38,7 +38,9 @@ def clean_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(steering)}
 
 
-def settings(policy: str, stats: Path | None = None, library: Path = LIBRARY) -> dict[str, str]:
+def settings(
+    policy: str, stats: Path | str | None = None, library: Path = LIBRARY
+) -> dict[str, str]:
     """The variables that put a program under the library."""
     if not library.exists():
         raise FileNotFoundError(f"{library} is not built")
