@@ -72,6 +72,8 @@ static bool kill_after(long steps, const char *action, int fd)
 
 static void check(int fd, bool killed)
 {
+    /* A flush that died may have left this page pinned, and its slot must not leak. */
+    CHECK(pwrite(fd, before, PAGE, 0) == PAGE);
     /* Growing the file again would bring out pages that a truncation had left behind. */
     bool cut = lseek(fd, 0, SEEK_END) == CUT;
     CHECK(!cut || pwrite(fd, "", 1, SIZE - 1) == 1);
