@@ -149,6 +149,8 @@ static int conclude(const struct launch *launch, const struct settings *settings
         launch_hand_over(launch, dump, trace);
         return launch->status;
     }
+    if (!to_stderr && dump_is_kept(launch->run, dump))
+        tell("the run touched no file, so %s is left as it was", dump);
     int result = launch_finish(launch, dump, trace);
     if (settings->table)
         print_table(launch->run, false);

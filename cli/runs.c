@@ -109,6 +109,8 @@ unsigned print_runs(void)
 /* Whoever could write the paths in the segment must gain nothing by it. */
 static void become(uid_t owner)
 {
+    if (owner == (uid_t)-1) /* which setresuid() would take for "no change" */
+        fail("cannot tell who owns the run");
     const struct passwd *user = getpwuid(owner);
     const gid_t no_group = 65534;
     gid_t group = user ? user->pw_gid : no_group;
@@ -124,7 +126,7 @@ static bool finish_as_owner(struct run *run)
     if (child < 0)
         fail("cannot fork: %s", strerror(errno));
     if (child == 0) {
-        /* Read first: a segment only ever goes to a less trusted owner. */
+        /* Copied first, so that a later owner cannot change them. */
         const char *dump = string_of("%.*s", PATH_MAX - 1, run->dump_path);
         const char *trace = string_of("%.*s", PATH_MAX - 1, run->trace_path);
         uid_t owner = run_owner(run);

@@ -7,12 +7,8 @@ syncshim-stats - the statistics dump and the trace of a syncshim run
 # WHERE THE DUMP GOES
 
 SYNCSHIM_STATS, or *syncshim run -o*, names a file or *stderr*. The dump is JSON
-if the name ends in *.json*, and otherwise a table. *%p* stands for the first
-process's id, and a relative path is fixed at start-up.
-
-The run's last process writes it. Calls of processes that were killed, called
-*\_exit* or exec'd are in it, once. A run that touched no file, such as *pg_ctl
-status*, leaves an existing dump alone.
+if the name ends in *.json*, and otherwise a table. *libsyncshim*(7) says when it
+is written.
 
 A file is replaced atomically and keeps its permissions; a symbolic link is
 followed and stays. If the file can be written but its directory cannot, it is
@@ -153,8 +149,7 @@ warning.
 SYNCSHIM_TRACE, or *syncshim run -t*, names a CSV file with a row for each call
 that the program asked for, in the order that they returned. A field with a
 comma, a quote or a line break is quoted; paths are otherwise the bytes that they
-are. Rows are buffered, so the file is complete once the run has ended. Tracing
-takes a lock and several system calls for each row: measure speed without it.
+are. Rows are buffered, so the file is complete once the run has ended.
 
 ```
 time,pid,role,call,path,offset,length,rule,duration,result
@@ -188,4 +183,4 @@ jq -e '.unseen == []' run.json
 
 # SEE ALSO
 
-*syncshim*(1)
+*syncshim*(1), *libsyncshim*(7)

@@ -6,13 +6,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "shim/files/paths.h"
 #include "shim/report/output.h"
 #include "shim/report/snapshot.h"
 #include "shim/text.h"
 
 enum {
     WRITE_FLAGS = O_WRONLY | O_CLOEXEC | O_NOCTTY,
-    MAX_ATTEMPTS = 100
+    MAX_ATTEMPTS = 100,
+    EXCHANGE = 1 << 1, /* RENAME_EXCHANGE, which musl does not define */
 };
 
 struct target {
@@ -36,13 +38,9 @@ static const char *follow_link(struct pool *pool, const char *path)
     long fd = real ? sys(SYS_openat, AT_FDCWD, path, O_PATH | O_CLOEXEC) : -1;
     if (fd < 0)
         return NULL;
-    char link[40];
-    struct text text = text_in(link, sizeof link);
-    text_add(&text, "/proc/thread-self/fd/");
-    text_add_signed(&text, fd);
-    long length = sys(SYS_readlinkat, AT_FDCWD, link, real, PATH_MAX - 1);
+    bool known = path_of_descriptor((int)fd, real);
     sys(SYS_close, fd);
-    return length > 0 && length < PATH_MAX - 1 ? real : NULL;
+    return known ? real : NULL;
 }
 
 static int examine(struct pool *pool, const char *path, struct target *target)
@@ -131,6 +129,15 @@ static bool only_in_place(const struct target *target, int error)
                                                 error == -EROFS || error == -EBUSY));
 }
 
+/* ext4 starts writeback when a rename replaces a file, which takes longer than all the rest. */
+static int move_into_place(const struct target *target)
+{
+    if (target->exists &&
+        sys(SYS_renameat2, AT_FDCWD, target->temporary, AT_FDCWD, target->real, EXCHANGE) == 0)
+        return (int)sys(SYS_unlinkat, AT_FDCWD, target->temporary, 0);
+    return (int)sys(SYS_renameat, AT_FDCWD, target->temporary, AT_FDCWD, target->real);
+}
+
 static int replace(struct report *report, struct target *target)
 {
     int fd = open_temporary(&report->pool, target);
@@ -140,11 +147,26 @@ static int replace(struct report *report, struct target *target)
             sys(SYS_fchmod, fd, target->status.st_mode & 0666);
         error = write_and_close(report, fd, target->path);
         if (!error)
-            error = (int)sys(SYS_renameat, AT_FDCWD, target->temporary, AT_FDCWD, target->real);
+            error = move_into_place(target);
         if (error)
             sys(SYS_unlinkat, AT_FDCWD, target->temporary, 0);
     }
     return only_in_place(target, error) ? write_in_place(report, target) : error;
+}
+
+/* An empty file is only a place that was made ready for the dump. */
+static bool is_kept(const struct run *run, const struct target *target)
+{
+    return !run->touched_files && target->exists && !target->stream && target->status.st_size > 0;
+}
+
+bool dump_is_kept(const struct run *run, const char *path)
+{
+    struct pool pool = {0};
+    struct target target;
+    bool kept = examine(&pool, path, &target) == 0 && is_kept(run, &target);
+    pool_release(&pool);
+    return kept;
 }
 
 static int publish(struct report *report, struct run *run, const struct ruleset *rules,
@@ -160,7 +182,7 @@ static int publish(struct report *report, struct run *run, const struct ruleset 
     int error = examine(&report->pool, path, &target);
     if (error)
         return error;
-    if (!run->touched_files && target.exists && !target.stream && target.status.st_size > 0)
+    if (is_kept(run, &target))
         return 0;
     if (!snapshot_take(report, run, rules, false))
         return -ENOMEM;

@@ -9,5 +9,8 @@
  */
 int dump_publish(struct run *run, const struct ruleset *rules, const char *path, int stderr_fd);
 
+/* True if dump_publish() would leave the file alone, because the run touched no file. */
+bool dump_is_kept(const struct run *run, const char *path);
+
 /* Returns 0 if dump_publish() could write there, or -errno. Leaves nothing behind. */
 int dump_check_path(const char *path);

@@ -8,7 +8,7 @@ const char *const percentile_keys[] = {"p50_ns", "p90_ns", "p99_ns", "p999_ns"};
 const char *const view_keys[] = {"calls", "issued"};
 
 enum {
-    CHUNK_SIZE = 1 << 20,
+    CHUNK_SIZE = 256 << 10,
     ALIGNMENT = 16
 };
 

@@ -7,7 +7,7 @@
 #include "shim/text.h"
 
 enum {
-    MOUNTS_SIZE = 8 << 20
+    MOUNTS_SIZE = 1 << 20
 };
 
 /* Reads a file as a string, which is empty on failure. */

@@ -164,6 +164,13 @@ def test_a_static_command_does_not_leave_an_old_dump_standing(scratch):
     assert (dump["calls"], dump["unseen"]) == ({}, ["opaque_program"])
 
 
+def test_keeping_an_old_dump_is_said(scratch):
+    assert run("-o", "dump.json", "true", cwd=scratch).stderr == ""
+    old = (scratch / "dump.json").read_text()
+    assert "left as it was" in run("-o", "dump.json", "true", cwd=scratch).stderr
+    assert (scratch / "dump.json").read_text() == old
+
+
 def test_a_static_wrapper_that_execs_starts_the_run(scratch):
     command = act("exec", *act("create f commit 2"), build="act_static")
     assert "never loaded" not in run("-o", "dump.json", *command, cwd=scratch).stderr
