@@ -4,7 +4,7 @@
 #include "shim/report/snapshot.h"
 #include "shim/text.h"
 
-/* A sentence is `before`, the incident's detail and `after`. */
+/* A sentence is `before`, the incident's detail and `after`; or `before` alone. */
 static const struct {
     const char *unseen; /* the cause's short name, if I/O went round the library */
     const char *before, *after;
@@ -38,9 +38,12 @@ static const struct {
                                  "weakened: its writes stay synchronous."},
     [INCIDENT_SECOND_USER] = {"second_user",
                               "Processes changed to more than one user: programs that the earlier "
-                              "user started afterwards are not counted."},
-    [INCIDENT_NO_PROC] = {NULL, "Without /proc, inherited descriptors and renamed files have no "
-                                "known path, so a rule may have missed them."},
+                              "user started afterwards are not counted.",
+                              NULL},
+    [INCIDENT_NO_PROC] = {NULL,
+                          "Without /proc, inherited descriptors and renamed files have no "
+                          "known path, so a rule may have missed them.",
+                          NULL},
     [INCIDENT_SANDBOX] = {NULL, "The program ",
                           " installed a seccomp filter that forbids the library's housekeeping: "
                           "paths and counts may be incomplete."},
