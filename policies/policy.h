@@ -101,6 +101,7 @@ enum notice {
     NOTICE_CONFINING, /* a sandbox is next, in which new files have no inode; file is NULL */
     NOTICE_LIMITING,  /* RLIMIT_FSIZE is about to become finite; file is NULL */
     NOTICE_LIMITED,   /* RLIMIT_FSIZE has changed; file is NULL */
+    NOTICE_FORKING,   /* this thread is about to fork; file is NULL */
     NOTICE_FORKED,    /* this is the child of a fork; file is NULL */
     NOTICE_LEAVING,   /* the process is about to exit, exec or enter a sandbox; file is NULL */
     NOTICE_SPAWNING,  /* another program is about to be started; file is NULL */
@@ -173,6 +174,8 @@ struct reporter {
 };
 
 typedef ssize_t policy_callback(const struct step *step, struct op *op);
+typedef ssize_t pwrite_function(int fd, const void *buffer, size_t size, off_t offset);
+typedef int sync_function(int fd, enum call call);
 
 struct policy {
     const char *name;
@@ -204,6 +207,16 @@ struct policy {
     /* One whose calls are in neither set above only watches, and sees them whatever `calls=` is. */
     policy_callback *read, *write, *sync, *map, *resize;
 
+    /*
+     * Shortcuts for a policy that owns files and counts nanoseconds, tried before an op is built,
+     * when nothing is counted and the step is first in its chain. Each does the whole call, with
+     * any sync that O_SYNC implies, and leaves errno alone; or it returns what `otherwise` does.
+     */
+    ssize_t (*pwrite_at_once)(const struct file *file, const void *buffer, size_t size,
+                              off_t offset, const struct step *step, pwrite_function *otherwise);
+    int (*sync_at_once)(const struct file *file, enum call call, const struct step *step,
+                        sync_function *otherwise);
+
     /* Returns 0 or -errno. Without a file, it goes to one step of the policy, no bystander. */
     int (*notice)(const struct step *step, enum notice notice, const struct file *file);
 
@@ -233,7 +246,10 @@ uint64_t issued_start(void);
 void issued_count(enum call call, const struct file *file, size_t bytes, uint64_t started);
 
 /* The policy's `inode_size` bytes for this file, shared by the run and zero at first; or NULL. */
-void *file_state(const struct step *step, const struct file *file);
+static inline void *file_state(const struct step *step, const struct file *file)
+{
+    return file->inode ? (char *)file->inode + step->inode_offset : NULL;
+}
 
 /*
  * Describes a descriptor: the program's, or one that the policy opened with sys() for a moment.

@@ -10,6 +10,8 @@ void fork_prepare(void)
 {
     bool shared = shim_active() && shim.run && !shim.confined;
     reservation = shared ? member_reserve(shim.run, shim.pid) : (struct reservation){0};
+    if (shim_active() && shim.owns_files)
+        notify_all(NOTICE_FORKING);
 }
 
 void fork_in_child(void)

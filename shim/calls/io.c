@@ -50,12 +50,37 @@ WRAPPER(ssize_t, write, (int fd, const void *buffer, size_t size))
 }
 SPELLING(__write, write);
 
-WRAPPER(ssize_t, pwrite, (int fd, const void *buffer, size_t size, off_t offset))
+static NO_INLINE ssize_t pwrite_in_full(int fd, const void *buffer, size_t size, off_t offset)
 {
     struct file file;
     if (!governed(fd, &file))
         return REAL(pwrite)(fd, buffer, size, offset);
     return transfer(CALL_PWRITE, &file, buffer, size, explicit_offset(offset));
+}
+
+static NO_INLINE ssize_t pwrite_by_shortcut(int fd, const void *buffer, size_t size, off_t offset)
+{
+    const struct file *file = file_at_hand(fd);
+    const struct step *step = file ? shim.rules.rules[file->rule].chain : NULL;
+    if (step && step->policy->pwrite_at_once &&
+        (offset > 0 || (offset == 0 && !(file->class == CLASS_OTHER && shim.needs_paths))))
+        return step->policy->pwrite_at_once(file, buffer, size, offset, step, pwrite_in_full);
+    return pwrite_in_full(fd, buffer, size, offset);
+}
+
+static NO_INLINE ssize_t pwrite_unless_cancelled(int fd, const void *buffer, size_t size,
+                                                 off_t offset)
+{
+    pthread_testcancel();
+    return pwrite_by_shortcut(fd, buffer, size, offset);
+}
+
+WRAPPER(ssize_t, pwrite, (int fd, const void *buffer, size_t size, off_t offset))
+{
+    if (!shortcuts_apply())
+        return pwrite_in_full(fd, buffer, size, offset);
+    return may_be_cancelled() ? pwrite_unless_cancelled(fd, buffer, size, offset)
+                              : pwrite_by_shortcut(fd, buffer, size, offset);
 }
 SPELLING(pwrite64, pwrite);
 SPELLING(__pwrite64, pwrite);

@@ -8,16 +8,44 @@ static int sync_file(enum call call, const struct file *file)
     return (int)to_libc(submit(&op));
 }
 
-WRAPPER(int, fsync, (int fd))
+static NO_INLINE int sync_in_full(int fd, enum call call)
 {
     struct file file;
-    return governed(fd, &file) ? sync_file(CALL_FSYNC, &file) : REAL(fsync)(fd);
+    if (governed(fd, &file))
+        return sync_file(call, &file);
+    return call == CALL_FSYNC ? REAL(fsync)(fd) : REAL(fdatasync)(fd);
+}
+
+static NO_INLINE int sync_by_shortcut(int fd, enum call call)
+{
+    const struct file *file = file_at_hand(fd);
+    const struct step *step = file ? shim.rules.rules[file->rule].chain : NULL;
+    if (step && step->policy->sync_at_once)
+        return step->policy->sync_at_once(file, call, step, sync_in_full);
+    return sync_in_full(fd, call);
+}
+
+static NO_INLINE int sync_unless_cancelled(int fd, enum call call)
+{
+    pthread_testcancel();
+    return sync_by_shortcut(fd, call);
+}
+
+ALWAYS_INLINE int sync_descriptor(int fd, enum call call)
+{
+    if (!shortcuts_apply())
+        return sync_in_full(fd, call);
+    return may_be_cancelled() ? sync_unless_cancelled(fd, call) : sync_by_shortcut(fd, call);
+}
+
+WRAPPER(int, fsync, (int fd))
+{
+    return sync_descriptor(fd, CALL_FSYNC);
 }
 
 WRAPPER(int, fdatasync, (int fd))
 {
-    struct file file;
-    return governed(fd, &file) ? sync_file(CALL_FDATASYNC, &file) : REAL(fdatasync)(fd);
+    return sync_descriptor(fd, CALL_FDATASYNC);
 }
 
 WRAPPER(void, sync, (void))

@@ -7,6 +7,9 @@
 
 #include <stdarg.h>
 #include <unistd.h>
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
 
 #include "shim/clock.h"
 #include "shim/files/descriptors.h"
@@ -14,6 +17,7 @@
 #include "shim/real.h"
 #include "shim/submit.h"
 
+#define NO_INLINE __attribute__((noinline))
 #define EXPORTED __attribute__((visibility("default")))
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -48,6 +52,32 @@ ALWAYS_INLINE bool governed(int fd, struct file *file)
 ALWAYS_INLINE bool already_governed(int fd, struct file *file)
 {
     return shim_active() && descriptor_find(fd, file);
+}
+
+/* Only a policy that owns files has shortcuts, and they count nothing. */
+ALWAYS_INLINE bool shortcuts_apply(void)
+{
+    return unlikely(shim.owns_files) && !shim.counting;
+}
+
+/* In a process that never had a second thread, a shortcut can save the call that tests for it. */
+ALWAYS_INLINE bool may_be_cancelled(void)
+{
+#if __has_include(<sys/single_threaded.h>)
+    return !__libc_single_threaded;
+#else
+    return true;
+#endif
+}
+
+/* For a shortcut: the table's own entry if it is up to date, since even a copy costs too much. */
+ALWAYS_INLINE const struct file *file_at_hand(int fd)
+{
+    if (!shim_active() || (unsigned)fd >= DESCRIPTORS_PER_BLOCK || this_thread.maybe_vforked)
+        return NULL;
+    const struct descriptor *entry = &first_descriptors[fd];
+    bool known = entry->state == DESCRIPTOR_FILE && entry->file.name_epoch == *shim.name_epoch;
+    return known && !entry->file.role_rules ? &entry->file : NULL;
 }
 
 /* For calls that matter only to a policy that owns files. */

@@ -61,8 +61,3 @@ bool inode_was_reused(const struct file *file)
     uint64_t before = atomic_exchange(&file->inode->generation, generation + 1);
     return before && before != generation + 1;
 }
-
-void *file_state(const struct step *step, const struct file *file)
-{
-    return file->inode ? (char *)file->inode + step->inode_offset : NULL;
-}
