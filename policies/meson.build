@@ -24,6 +24,7 @@ policy_sources = files(
   'pmem/libpmem.c',
   'pmem/medium.c',
   'pmem/pmem.c',
+  'pmem/shortcut.c',
   'pmem/sync.c',
   'pmem/windows.c',
   'pmem/write.c',

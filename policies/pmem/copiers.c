@@ -12,8 +12,20 @@ enum {
     MAX_NAPS = 50 * 1000,
 };
 
+/* MEMBARRIER_CMD_GLOBAL_EXPEDITED and its registration, which fork hands down. */
+enum {
+    BARRIER = 1 << 1,
+    BARRIER_REGISTER = 1 << 2
+};
+
 THREAD_LOCAL struct copier *own_copier;
-THREAD_LOCAL uint64_t own_target;
+static THREAD_LOCAL uint64_t target_at_fork;
+bool copiers_fence_themselves;
+
+void copiers_start(void)
+{
+    copiers_fence_themselves = sys(SYS_membarrier, BARRIER_REGISTER, 0) < 0;
+}
 
 /* A thread's id means nothing in another PID namespace. */
 static uint32_t pid_namespace(void)
@@ -103,10 +115,15 @@ struct copier *copier_claim(struct pmem_run *run)
 void copier_release(void)
 {
     struct copier *copier = own_copier;
-    if (!copier || own_target)
+    if (!copier || own_target())
         return;
     own_copier = NULL;
     copier->thread = 0;
+}
+
+void copier_forking(void)
+{
+    target_at_fork = own_target();
 }
 
 void copier_forked(struct pmem_run *run, bool confined)
@@ -115,26 +132,38 @@ void copier_forked(struct pmem_run *run, bool confined)
     bool had_one = own_copier != NULL;
     own_copier = NULL;
     if (had_one && !confined && copier_claim(run))
-        own_copier->target = own_target;
+        own_copier->target = target_at_fork;
 }
 
 bool copiers_use_window(const struct pmem_run *run, unsigned window)
 {
+    const long process = sys(SYS_getpid);
+    bool fenced = false;
     for (uint32_t i = 0, used = run->copiers_used; i < used; i++) {
         const struct copier *copier = &run->copiers[i];
+        if (!copier->thread || copier->process != process)
+            continue;
+        if (copier != own_copier && !fenced)
+            fenced = sys(SYS_membarrier, BARRIER, 0) == 0;
         uint64_t target = copier->target;
-        if (target && (target & NO_WINDOW) == window && copier->process == sys(SYS_getpid))
+        if (target && (target & NO_WINDOW) == window)
             return true;
     }
     return false;
 }
 
-static void await_one(struct copier *copier, uint64_t key)
+static void await_one(struct copier *copier, uint64_t key, bool confined)
 {
     for (int naps = 0; naps < MAX_NAPS;) {
         uint64_t thread = copier->thread;
         if (!thread || (copier->target & ~(uint64_t)NO_WINDOW) != key)
             return;
+        if (confined) { /* it may not even sleep */
+            for (volatile int spins = 0; spins < NAP_NS; spins++)
+                continue;
+            naps++;
+            continue;
+        }
         char state = thread_state(thread);
         if (state == 'X' || state == 'Z') {
             atomic_compare_exchange_strong(&copier->thread, &thread, 0);
@@ -145,9 +174,15 @@ static void await_one(struct copier *copier, uint64_t key)
     }
 }
 
-void copiers_await(struct pmem_run *run, const struct file *file)
+void copiers_await(struct pmem_run *run, const struct file *file, bool confined)
 {
-    for (uint32_t i = 0, used = run->copiers_used; i < used; i++)
-        if (&run->copiers[i] != own_copier)
-            await_one(&run->copiers[i], copier_key(file));
+    bool fenced = confined;
+    for (uint32_t i = 0, used = run->copiers_used; i < used; i++) {
+        struct copier *copier = &run->copiers[i];
+        if (copier == own_copier || !copier->thread)
+            continue;
+        if (!fenced)
+            fenced = sys(SYS_membarrier, BARRIER, 0) == 0;
+        await_one(copier, copier_key(file), confined);
+    }
 }

@@ -2,7 +2,8 @@
  * A store into a page that was truncated or unmapped kills the program, and a lock on every write
  * would cost too much. So a thread first announces its target in a slot of its own, and then checks
  * that the mapping still serves. Whoever takes pages away first marks the mapping as stale, and
- * then looks through the slots. One of the two always sees the other.
+ * then looks through the slots. One of the two always sees the other. That takes a fence on
+ * both sides, but a copier's would wait for its last drain, so membarrier(2) supplies it on demand.
  */
 #pragma once
 
@@ -13,7 +14,11 @@ enum {
 };
 
 extern THREAD_LOCAL struct copier *own_copier;
-extern THREAD_LOCAL uint64_t own_target; /* a private copy, which the child of a fork can trust */
+
+extern bool copiers_fence_themselves; /* this process cannot use membarrier(2) */
+
+/* Once per process. It takes milliseconds if there are threads already. */
+void copiers_start(void);
 
 /* Gives this thread a slot, if there is one left. */
 struct copier *copier_claim(struct pmem_run *run);
@@ -21,7 +26,8 @@ struct copier *copier_claim(struct pmem_run *run);
 /* Gives this thread's slot back. */
 void copier_release(void);
 
-/* In the child of a fork: takes a slot of its own, unless it is in a sandbox. */
+/* Before a fork, and then in the child, which takes a slot of its own unless it is in a sandbox. */
+void copier_forking(void);
 void copier_forked(struct pmem_run *run, bool confined);
 
 /* Never 0. Two files with the same key only wait for each other. */
@@ -32,26 +38,31 @@ static inline uint64_t copier_key(const struct file *file)
 
 static inline void copier_enter(const struct file *file, unsigned window)
 {
-    own_target = copier_key(file) | window;
+    atomic_store_explicit(&own_copier->target, copier_key(file) | window, memory_order_relaxed);
+    if (copiers_fence_themselves)
+        atomic_thread_fence(memory_order_seq_cst);
     atomic_signal_fence(memory_order_seq_cst);
-    own_copier->target = own_target;
 }
 
 static inline void copier_leave(void)
 {
     atomic_store_explicit(&own_copier->target, 0, memory_order_release);
-    atomic_signal_fence(memory_order_seq_cst);
-    own_target = 0;
+}
+
+/* What this thread has announced, or 0. */
+static inline uint64_t own_target(void)
+{
+    return own_copier ? own_copier->target : 0;
 }
 
 /* False in a signal handler that has interrupted a copy, and when there is no slot to be had. */
 static inline bool copier_ready(struct pmem_run *run)
 {
-    return !own_target && (own_copier || copier_claim(run));
+    return own_copier ? !own_target() : copier_claim(run) != NULL;
 }
 
 /* Whether a thread of this process has announced the window. */
 bool copiers_use_window(const struct pmem_run *run, unsigned window);
 
 /* Waits until no other thread of the run is copying into the file. */
-void copiers_await(struct pmem_run *run, const struct file *file);
+void copiers_await(struct pmem_run *run, const struct file *file, bool confined);

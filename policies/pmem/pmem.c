@@ -20,6 +20,7 @@ static const char *start(const struct step *step, bool first)
         run->emulated = true;
     page_size = (size_t)sysconf(_SC_PAGESIZE);
     windows_read_size_limit();
+    copiers_start();
     return problem;
 }
 
@@ -43,7 +44,7 @@ static ssize_t resize(const struct step *step, struct op *op)
     state->resizers++;
     windows_retire(step->shared, state);
     if (state->medium != MEDIUM_UNKNOWN)
-        copiers_await(step->shared, op->file);
+        copiers_await(step->shared, op->file, window_cache.closed);
     ssize_t result = change_in_kernel(step, &exclusive, state);
     state->resizers--;
     if (result >= 0 && op->call == CALL_FTRUNCATE)
@@ -151,6 +152,8 @@ static void notice_of_process(const struct step *step, enum notice notice)
         windows_close(run);
     else if (notice == NOTICE_LIMITED)
         windows_read_size_limit();
+    else if (notice == NOTICE_FORKING)
+        copier_forking();
     else if (notice == NOTICE_FORKED)
         windows_forked(run);
     else if (notice == NOTICE_LEAVING)
@@ -234,6 +237,8 @@ const struct policy pmem_policy = {
     .open_flags = open_for_mapping,
     .write = pmem_on_write,
     .sync = pmem_on_sync,
+    .pwrite_at_once = pmem_pwrite_at_once,
+    .sync_at_once = pmem_sync_at_once,
     .map = pmem_on_map,
     .resize = resize,
     .notice = notice,

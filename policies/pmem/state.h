@@ -63,7 +63,7 @@ struct pmem_file {
     atomic_bool stored_to;      /* the program has had a writable shared mapping of it */
     atomic_bool plainly_mapped; /* ... or any shared one, without MAP_SYNC */
     atomic_bool locked;         /* it has taken a lock that a mapping would keep alive */
-    atomic_bool reflinks; /* its file system can share its blocks with another file */
+    atomic_bool reflinks;       /* its file system can share its blocks with another file */
     atomic_bool mtime_due;
     atomic_bool overwriting; /* the last write at the file position went into a mapping */
 };
@@ -95,6 +95,21 @@ static inline bool stores_persist(const struct pmem_run *run, const struct pmem_
     return medium == MEDIUM_DAX || (run->emulated && medium != MEDIUM_UNKNOWN);
 }
 
+/* NOT_PASSED if a drain can stand in for this kind of sync. */
+static inline enum pmem_reason why_sync_is_real(const struct pmem_run *run,
+                                                const struct pmem_file *state, enum call call)
+{
+    if (!stores_persist(run, state))
+        return state->medium == MEDIUM_UNKNOWN ? PASSED_NOT_MAPPED : PASSED_NO_DAX;
+    if (state->exposed || run->unseen_writes ||
+        (call == CALL_MSYNC ? state->plainly_mapped : state->stored_to))
+        return PASSED_EXPOSED;
+    uint64_t synced = call == CALL_FSYNC ? state->all_synced : state->data_synced;
+    if (synced != state->changes_begun + 1)
+        return synced ? PASSED_KERNEL_CHANGE : PASSED_FIRST_SYNC;
+    return NOT_PASSED;
+}
+
 /* Makes the file's next sync a real one. */
 static inline void note_change(struct pmem_file *state)
 {
@@ -120,3 +135,7 @@ static inline void count_passed(const struct step *step, enum pmem_reason reason
 
 /* The callbacks that have files of their own. */
 policy_callback pmem_on_write, pmem_on_sync, pmem_on_map;
+ssize_t pmem_pwrite_at_once(const struct file *file, const void *buffer, size_t size, off_t offset,
+                            const struct step *step, pwrite_function *otherwise);
+int pmem_sync_at_once(const struct file *file, enum call call, const struct step *step,
+                      sync_function *otherwise);

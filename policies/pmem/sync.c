@@ -9,24 +9,6 @@ enum {
     PAGES_AT_ONCE = 256,
 };
 
-static inline enum pmem_reason why_real(const struct pmem_run *run, const struct op *op,
-                                        const struct pmem_file *state)
-{
-    if (!stores_persist(run, state))
-        return state->medium == MEDIUM_UNKNOWN ? PASSED_NOT_MAPPED : PASSED_NO_DAX;
-    if (op->file->kernel_flags & O_PATH)
-        return PASSED_UNUSUAL;
-    if (op->already_done)
-        return PASSED_KERNEL_CHANGE;
-    if (state->exposed || run->unseen_writes ||
-        (op->call == CALL_MSYNC ? state->plainly_mapped : state->stored_to))
-        return PASSED_EXPOSED;
-    uint64_t synced = op->call == CALL_FSYNC ? state->all_synced : state->data_synced;
-    if (synced != state->changes_begun + 1)
-        return synced ? PASSED_KERNEL_CHANGE : PASSED_FIRST_SYNC;
-    return NOT_PASSED;
-}
-
 /* A flush faults like a load, so let the kernel try the pages first. */
 static bool flush_pages(const struct file *file, char *address, size_t length)
 {
@@ -129,7 +111,9 @@ ssize_t pmem_on_sync(const struct step *step, struct op *op)
         return next(step, op);
     }
     enum pmem_reason reason =
-        step->bystander ? PASSED_NOT_MAPPED : why_real(step->shared, op, state);
+        step->bystander ? PASSED_NOT_MAPPED : why_sync_is_real(step->shared, state, op->call);
+    if (reason == NOT_PASSED && op->already_done)
+        reason = PASSED_KERNEL_CHANGE;
     if (reason == NOT_PASSED && op->call == CALL_MSYNC)
         reason = flush_mapping(step->shared, op, state);
     if (reason != NOT_PASSED)

@@ -254,7 +254,7 @@ void windows_sweep(struct pmem_run *run, const struct pmem_file *state)
 
 void windows_divert_own_copy(const struct pmem_file *state, uint64_t size)
 {
-    uint64_t target = own_target;
+    uint64_t target = own_target();
     if (!target || (target & NO_WINDOW) == NO_WINDOW)
         return;
     const struct window *window = &window_cache.windows[target & NO_WINDOW];

@@ -54,8 +54,8 @@ static inline bool window_backed(const struct window *window, uint64_t offset, s
  * The address of a range that lies within one window, or NULL. It makes no system call. Either way
  * the copier is left on the file, and until it leaves the address stays good.
  */
-static inline char *window_find(const struct file *file,
-                                const struct pmem_file *state, uint64_t offset, size_t length)
+static inline char *window_find(const struct file *file, const struct pmem_file *state,
+                                uint64_t offset, size_t length)
 {
     uint64_t generation = state->generation;
     unsigned index = *window_hint(generation, offset);

@@ -1,4 +1,6 @@
 /* A write becomes a copy into a window, unless the kernel might answer it with anything but yes. */
+#include "write.h"
+
 #include <limits.h>
 #include <unistd.h>
 
@@ -10,27 +12,20 @@ enum {
     WRITE_FLAGS_SYNCHRONOUS = 0x2 | 0x4, /* RWF_DSYNC | RWF_SYNC */
     LONGEST_WRITE = 0x7ffff000,          /* the kernel writes no more at once */
     SECTOR = 512,
-    LARGEST_SECTOR = 4096,
 };
-
-/* Nothing short of a system call can tell every bad pointer. These are the usual ones. */
-static bool plausible(const struct iovec *buffer)
-{
-    return (uintptr_t)buffer->iov_base - 4096 < (uintptr_t)1 << 56 || buffer->iov_len == 0;
-}
 
 static enum pmem_reason check_call(const struct op *op)
 {
     int flags = op->file->kernel_flags;
     if (flags & O_APPEND)
         return PASSED_APPEND;
-    if (flags & O_PATH || ((op->file->flags + 1) & O_ACCMODE) < O_WRONLY + 1)
-        return PASSED_UNUSUAL; /* not open for writing */
+    if (!writable(op->file))
+        return PASSED_UNUSUAL;
     if (op->flags & ~WRITE_FLAGS_SYNCHRONOUS || op->length - 1 >= LONGEST_WRITE ||
         op->iov_count > IOV_MAX || op->offset < AT_FILE_POSITION)
         return PASSED_UNUSUAL;
     for (int i = 0; i < op->iov_count; i++)
-        if (!plausible(&op->iov[i]))
+        if (op->iov[i].iov_len && !plausible(op->iov[i].iov_base))
             return PASSED_UNUSUAL;
     return (flags & O_ACCMODE) == O_RDWR ? NOT_PASSED : PASSED_UNMAPPABLE;
 }
