@@ -209,6 +209,29 @@ static void many_threads(void)
     }
 }
 
+static atomic_int commits;
+
+static void *commit_for_ever(void *unused)
+{
+    for (;; commits++)
+        commit(fd);
+    return unused;
+}
+
+/* A thread that makes no system call must still end, and leave nothing that truncation waits for.
+ */
+static void cancel(void)
+{
+    pthread_t thread;
+    alarm(60);
+    fd = create_file("file.dat");
+    CHECK(pthread_create(&thread, NULL, commit_for_ever, NULL) == 0);
+    while (commits < 10)
+        usleep(1000);
+    CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
+    CHECK(ftruncate(fd, 0) == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -220,6 +243,7 @@ int main(int argc, char **argv)
         {"handler_truncates", handler_truncates},
         {"handler_forks", handler_forks},
         {"many_threads", many_threads},
+        {"cancel", cancel},
     };
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));
 }

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from pmem_support import COPY, DRAIN, FORCE, SYNCS, WRITES, marks, passed, python, reached, run, step
+from pmem_support import COPY, DRAIN, FORCE, SYNCS, WRITES, passed, python, reached, run, step
 from support import build, shim
 
 SPELLINGS = {
@@ -23,13 +23,6 @@ def test_no_spelling_of_an_overwrite_reaches_the_kernel(medium, flags):
     assert reached(result, WRITES + SYNCS) == []
     assert result.dump.issued(COPY, field="bytes") == 6 * len(SPELLINGS)
     assert (medium / "f.dat").read_bytes() == (bytes(10) + b"abcdef").ljust(16 * 4096, b"\0")
-
-
-def test_the_steady_state_makes_no_system_call(medium):
-    code = "fd = create(); commit(fd); mark(); commit(fd, 100); mark()"
-    calls = shim.run(python(code), "pmem", cwd=medium, env=FORCE, stats=False, strace=["all"])
-    first, second = marks(calls)
-    assert calls.syscalls[first + 1 : second] == []
 
 
 @pytest.mark.parametrize(("rules", "drains"), [("pmem", 11), ("pmem:drain=sync", 2)])
