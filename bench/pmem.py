@@ -70,8 +70,8 @@ class Benchmark:
 
         def count(passes: int) -> int:
             command: shim.Command = [harness.program("pmem"), "calls", 2, passes]
-            options = {"cwd": self.scratch, "env": FORCE, "stats": False, "strace": ["all"]}
-            return len(shim.run(command, "pmem", **options).syscalls)  # type: ignore[arg-type]
+            run = shim.run(command, "pmem", cwd=self.scratch, env=FORCE, stats=False, strace=["all"])
+            return len(run.syscalls)
 
         per_segment = (count(12) - count(2)) / 20
         measured = f"{per_segment:g} to open, close and rename it"
@@ -93,9 +93,8 @@ class Benchmark:
         methods = ("open_datasync", "fdatasync")
 
         def rates(env: Mapping[str, str]) -> dict[str, float]:
-            first_lines = f'"$0" -s1 | sed "/^ *{methods[-1]} /q"; rm -f pg_test_fsync.out'
+            script = f'env "$@" -s1 | sed "/^ *{methods[-1]} /q"; rm -f pg_test_fsync.out'
             preload = [f"{name}={value}" for name, value in env.items()]
-            script = first_lines.replace('"$0"', 'env "$@"')
             text = shim.bare(["sh", "-c", script, "sh", *preload, program], cwd=self.scratch).stdout
             found = dict(re.findall(r"^ +(\w+) +([\d.]+) ops/sec", text, re.MULTILINE))
             return {method: float(found[method]) for method in methods if method in found}

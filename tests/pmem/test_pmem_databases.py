@@ -55,6 +55,12 @@ def test_every_acknowledged_commit_survives_sigkill(postgres, rules, env, settin
     postgres.amcheck()
 
 
+def archive_this_segment(server):
+    last = server.sql("SELECT pg_walfile_name(pg_switch_wal())")
+    query = "SELECT last_archived_wal FROM pg_stat_archiver"
+    wait_until(lambda: server.sql(query) >= last, "the archive")
+
+
 def test_segments_are_recycled_archived_and_streamed(postgres):
     archive = postgres.root / "archive"
     archive.mkdir()
@@ -71,9 +77,7 @@ def test_segments_are_recycled_archived_and_streamed(postgres):
         postgres.sql("SELECT pg_reload_conf()")
         for _ in range(8):
             postgres.pgbench("-c2", "-t100")
-            last = postgres.sql("SELECT pg_walfile_name(pg_switch_wal())")
-            query = "SELECT last_archived_wal FROM pg_stat_archiver"
-            wait_until(lambda name=last, query=query: postgres.sql(query) >= name, "the archive")
+            archive_this_segment(postgres)
             postgres.sql("CHECKPOINT")
         wait_until(lambda: standby.commits() == 1600, "the standby to catch up")
         standby.check_balances()

@@ -62,7 +62,7 @@ def test_the_steady_state_makes_no_system_call(medium):
     ["truncation", "eviction", "handler_unlinks", "handler_truncates", "handler_forks", "cancel"],
 )
 def test_races(medium, scenario):
-    command = [build.program("pmem/races"), scenario]
+    command: shim.Command = [build.program("pmem/races"), scenario]
     shim.run(command, "pmem:cache=16M", cwd=medium, env=FORCE, stats=False)
 
 

@@ -5,7 +5,7 @@ from pmem_support import COPY, DRAIN, FLUSH, FORCE, SYNCS, WRITES, passed, reach
 from support import shim
 
 
-@pytest.mark.parametrize("env", [FORCE, {"PMEM_NO_FLUSH": "1"}], ids=lambda env: min(env))
+@pytest.mark.parametrize("env", [FORCE, {"PMEM_NO_FLUSH": "1"}], ids=["forced", "no flush"])
 def test_emulation_says_that_it_is_not_durable(medium, env):
     result = run("fd = create(); mark(); commit(fd, 5)", medium, env=env)
     assert reached(result, WRITES + SYNCS) == []

@@ -5,6 +5,7 @@ import os
 import pytest
 from pmem_support import COPY, DRAIN, FORCE, SYNCS, WRITES, passed, python, reached, run, step
 from support import build, shim
+from support.dump import Dump
 
 SPELLINGS = {
     "pwrite": "pwrite(fd, b'abcdef', 10)",
@@ -152,7 +153,7 @@ def test_a_full_file_system_gives_enospc(scratch, env):
     variables = shim.settings("pmem@*.dat", scratch / "dump.json") | env
     words = ["env", *(f"{name}={value}" for name, value in variables.items()), *python(FULL)]
     shim.bare([*unshare, "sh", "-c", shell, "sh", *words], cwd=scratch)
-    dump = shim.Dump.read(scratch / "dump.json")
+    dump = Dump.read(scratch / "dump.json")
     assert dump.issued(COPY) > 700
     assert dump["rules"][0]["passed"]["no_space"] == 3
 
@@ -175,7 +176,7 @@ def test_races(medium, scenario, copies):
 
 
 def test_threads_do_not_unmap_under_each_other(medium):
-    command = [build.program("pmem/races"), "eviction"]
+    command: shim.Command = [build.program("pmem/races"), "eviction"]
     dump = shim.run(command, "pmem:cache=16M", cwd=medium, env=FORCE).dump
     assert dump.issued(COPY) == 12000
     assert step(dump)["figures"]["mappings_evicted"] > 1000
