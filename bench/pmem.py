@@ -10,6 +10,7 @@ import contextlib
 import functools
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -93,10 +94,20 @@ class Benchmark:
         methods = ("open_datasync", "fdatasync")
 
         def rates(env: Mapping[str, str]) -> dict[str, float]:
-            script = f'env "$@" -s1 | sed "/^ *{methods[-1]} /q"; rm -f pg_test_fsync.out'
-            preload = [f"{name}={value}" for name, value in env.items()]
-            text = shim.bare(["sh", "-c", script, "sh", *preload, program], cwd=self.scratch).stdout
-            found = dict(re.findall(r"^ +(\w+) +([\d.]+) ops/sec", text, re.MULTILINE))
+            found: dict[str, str] = {}
+            with subprocess.Popen(
+                [program, "-s1"],
+                cwd=self.scratch,
+                env=shim.clean_environment() | dict(env),
+                stdout=subprocess.PIPE,
+                text=True,
+            ) as process:
+                for line in process.stdout or ():
+                    found.update(re.findall(r"^ +(\w+) +([\d.]+) ops/sec", line))
+                    if methods[-1] in found:
+                        break
+                process.terminate()
+                process.communicate()
             return {method: float(found[method]) for method in methods if method in found}
 
         runs = {"bare": lambda: rates({}), "pmem": lambda: rates(self.pmem)}
