@@ -20,6 +20,9 @@ the sync. Once the pages are mapped, *pwrite* and a sync make no system call;
 *write* makes one, to move the file position. The program's own shared mappings
 get *MAP_SYNC*, and *msync* on them becomes a flush and a drain.
 
+Statistics time and count each copy and drain, which costs about as much as
+the copy itself. Leave them off when measuring a tight loop.
+
 It suits a log that is overwritten in place, such as PostgreSQL's, or SQLite's
 WAL after its first checkpoint. Redis and RocksDB only append, and gain nothing.
 

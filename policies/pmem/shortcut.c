@@ -23,12 +23,18 @@ static __attribute__((noinline)) ssize_t copy_and_drain(char *to, const void *bu
     return (ssize_t)size;
 }
 
+/* Descriptors 0 to 2 take the long way, which looks for stdio on them. */
+static const struct pmem_file *state_if_governed(const struct step *step, const struct file *file)
+{
+    return step->bystander || file->fd <= 2 ? NULL : file_state(step, file);
+}
+
 static bool is_steady(const struct step *step, const struct file *file, const void *buffer,
                       size_t size, uint64_t offset)
 {
     const struct pmem_run *run = step->shared;
-    const struct pmem_file *state = file_state(step, file);
-    if (step->bystander || !state || !state->mtime_due || !own_copier || own_target() ||
+    const struct pmem_file *state = state_if_governed(step, file);
+    if (!state || !state->mtime_due || !own_copier || own_target() ||
         window_cache.swept != run->retirements)
         return false;
     if (!writable(file) || file->kernel_flags & O_APPEND || !plausible(buffer) ||
@@ -59,8 +65,8 @@ ssize_t pmem_pwrite_at_once(const struct file *file, const void *buffer, size_t 
 int pmem_sync_at_once(const struct file *file, enum call call, const struct step *step,
                       sync_function *otherwise)
 {
-    const struct pmem_file *state = file_state(step, file);
-    if (step->bystander || !state || why_sync_is_real(step->shared, state, call) != NOT_PASSED)
+    const struct pmem_file *state = state_if_governed(step, file);
+    if (!state || why_sync_is_real(step->shared, state, call) != NOT_PASSED)
         return otherwise(file->fd, call);
     libpmem.drain();
     return 0;
