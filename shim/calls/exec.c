@@ -146,6 +146,9 @@ WRAPPER(int, system, (const char *command))
 
 WRAPPER(FILE *, popen, (const char *command, const char *mode))
 {
-    launch_shell();
-    return REAL(popen)(command, mode);
+    bool joins = launch_shell();
+    FILE *stream = REAL(popen)(command, mode);
+    if (stream && joins)
+        launch_expect_newest_child();
+    return stream;
 }

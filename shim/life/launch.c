@@ -8,6 +8,7 @@
 #include "shim/files/paths.h"
 #include "shim/program.h"
 #include "shim/run/members.h"
+#include "shim/text.h"
 
 static const char *library_path; /* NULL if LD_PRELOAD was not how we came to be loaded */
 
@@ -107,11 +108,22 @@ int launch_program(const struct launch *launch)
     return result;
 }
 
-void launch_shell(void)
+bool launch_shell(void)
 {
     if (!shim_ready() || shim.confined)
-        return;
+        return false;
     notify_all(NOTICE_SPAWNING);
-    if (shim.run)
-        stays_in_run(&(struct launch){.path = "/bin/sh", .environment = environ});
+    return shim.run && stays_in_run(&(struct launch){.path = "/bin/sh", .environment = environ});
+}
+
+void launch_expect_newest_child(void)
+{
+    struct paths *paths = paths_take();
+    if (paths && read_small_file("/proc/thread-self/children", paths->opened, PATH_MAX)) {
+        uint64_t newest = 0;
+        for (const char *list = paths->opened; *list >= '0'; list += *list == ' ')
+            newest = text_take_number(&list);
+        member_expect(shim.run, (pid_t)newest);
+    }
+    paths_give(paths);
 }

@@ -41,8 +41,11 @@ struct launch {
 
 int launch_program(const struct launch *launch);
 
-/* Before system() or popen(), which start the shell inside libc. */
-void launch_shell(void);
+/* Before system() or popen(), which start the shell inside libc. True if it will join the run. */
+bool launch_shell(void);
+
+/* Enters the child that this thread started last, for popen(), which does not give its id. */
+void launch_expect_newest_child(void);
 
 /* Notes how this library was loaded, to tell later whether a new program will load it too. */
 void launch_remember_library(void);
