@@ -17,21 +17,23 @@ def attempt(other, buffer, at):
 commit(fd, 2); mark()
 """
 
+# None writes at offset 0, where the library looks for SQLite's header and takes no shortcut.
 CASES = {
-    "plain": "attempt(fd, aligned, 0)",
-    "read-only": "attempt(again(O_RDONLY), aligned, 0)",
-    "append": "attempt(again(O_RDWR | O_APPEND), aligned, 0)",
-    "another rule": "attempt(again(O_RDWR, 'alias'), aligned, 0)",
+    "plain": "attempt(fd, aligned, PAGE)",
+    "read-only": "attempt(again(O_RDONLY), aligned, PAGE)",
+    "append": "attempt(again(O_RDWR | O_APPEND), aligned, PAGE)",
+    "another rule": "attempt(again(O_RDWR, 'alias'), aligned, PAGE)",
     "past the end": "attempt(fd, aligned, 15 * PAGE)",
     "negative": "attempt(fd, aligned, -1); attempt(fd, aligned, -PAGE)",
-    "no buffer": "attempt(fd, None, 0)",
-    "direct": "direct = again(O_RDWR | O_DIRECT); [attempt(direct, aligned, at) for at in (0, 1)]",
-    "O_DSYNC": "attempt(again(O_WRONLY | O_DSYNC), aligned, 0)",
+    "no buffer": "attempt(fd, None, PAGE)",
+    "direct": "direct = again(O_RDWR | O_DIRECT); [attempt(direct, aligned, at) for at in (PAGE, 1)]",
+    "O_DSYNC": "attempt(again(O_WRONLY | O_DSYNC), aligned, PAGE)",
     "O_SYNC after growth": "other = again(O_RDWR | O_SYNC); pwrite(fd, page, 16 * PAGE); "
-    "fdatasync(fd); pwrite(other, page, 0)",
-    "limit": "resource.setrlimit(resource.RLIMIT_FSIZE, (PAGE, -1)); attempt(fd, aligned, 0); "
+    "fdatasync(fd); pwrite(other, page, PAGE)",
+    "limit": "resource.setrlimit(resource.RLIMIT_FSIZE, (2 * PAGE, -1)); "
+    "attempt(fd, aligned, PAGE); "
     "resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))",
-    "truncated": "in_child(lambda: ftruncate(fd, 0)); attempt(fd, aligned, 0)",
+    "truncated": "in_child(lambda: ftruncate(fd, 0)); attempt(fd, aligned, PAGE)",
 }
 
 
