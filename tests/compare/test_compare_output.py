@@ -136,3 +136,8 @@ def test_a_narrow_terminal_gets_the_table_in_two_parts(monkeypatch):
     lines = tables.as_terminal(results.load(SAMPLE)).splitlines()[1:]
     assert max(map(len, lines)) <= 90
     assert sum(line.startswith("variant") for line in lines) == 2
+
+
+@pytest.mark.parametrize("value, text", [(0.9996, "1.00"), (0.1234, "0.123"), (12345.6, "12,346")])
+def test_numbers_have_three_digits_or_all_before_the_point(value, text):
+    assert tables.number(value) == text

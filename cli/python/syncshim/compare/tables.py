@@ -28,7 +28,8 @@ def number(value: float | None) -> str:
         return "-"
     if value == 0:
         return "0"
-    return f"{value:,.{min(5, max(0, 2 - math.floor(math.log10(abs(value)))))}f}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.3g}"))))  # 0.9996 rounds up to 1.00.
+    return f"{value:,.{min(5, max(0, 2 - magnitude))}f}"
 
 
 def interval(found: Estimate | None, unit: str = "") -> str:
