@@ -57,6 +57,8 @@ class Port:
     def scenarios(self, name, cwd):
         """Those that pass here without the library: qemu-user lacks some calls, and cannot exec."""
         listed = self.run(None, cwd, name).stdout.split()
+        # It starts this machine's shell, which cannot load a library built for another platform.
+        listed = [scenario for scenario in listed if scenario != "stale_pclose"]
         usable = [s for s in listed if self.run(None, cwd, name, s, check=False).returncode == 0]
         assert len(usable) >= len(listed) * 2 // 3, set(listed) - set(usable)
         return usable
