@@ -81,7 +81,8 @@ The dump counts each cause as *flush\_*_cause_.
 
 *exposed*
 	It is mapped, or given to stdio, POSIX AIO, *sendfile*, *splice* or
-	*copy_file_range*. It is never held again.
+	*copy_file_range*. It is never held again. The *sqlite3* shell looks into a
+	database with stdio first, unless it is named as *file:*_path_.
 
 *stopped*
 	A process sets up io_uring or kernel AIO, enters a seccomp sandbox or limits
