@@ -50,7 +50,7 @@ class Benchmark:
             "pmem": (self.pmem, "calls"),
             "statistics": (counted, "calls"),
         }
-        for label, segments, passes in ("one segment", 1, 20), ("8 recycled segments", 8, 4):
+        for label, segments, passes in ("one segment", 1, 20), ("8 recycled segments", 8, 10):
             runs = {
                 name: functools.partial(self.log, env, how, segments, passes)
                 for name, (env, how) in variants.items()
