@@ -112,7 +112,9 @@ def _verdict(variant: Variant, summary: Summary, results: Results) -> str:
 
 def summarise(results: Results) -> list[tuple[Variant, Summary]]:
     rows = [(variant, _summarise(variant, results.variants[0])) for variant in results.variants]
-    rivals = [v for v, s in rows if s.ranked() and len(_series(v, results.metric)) > 1]
+    rivals = [v for v, s in rows if s.ranked() and results.metric in s.metrics]
+    if any(len(_series(variant, results.metric)) < 2 for variant in rivals):
+        rivals = []  # A ranking of only those that got a second round would mislead.
     for variant, summary in rows:
         summary.verdict = _verdict(variant, summary, results)
         if any(variant is other for other in rivals):
