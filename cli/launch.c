@@ -66,9 +66,13 @@ static pid_t start(const struct launch *launch, const sigset_t *old_mask)
 
 static bool needs_forwarding(const siginfo_t *info, pid_t child)
 {
-    /* The terminal signals the whole job, but a hang-up goes only to the session's leader. */
+    /*
+     * The terminal signals the whole job, which the command is in unless it has left. But a hang-up
+     * goes only to the session's leader, and an alarm only to the process that inherited it.
+     */
     if (info->si_code == SI_KERNEL)
-        return info->si_signo == SIGALRM || (info->si_signo == SIGHUP && getsid(0) == getpid());
+        return getpgid(child) != getpgrp() || info->si_signo == SIGALRM ||
+               (info->si_signo == SIGHUP && getsid(0) == getpid());
     return info->si_signo != SIGCHLD && info->si_pid != child && info->si_pid != getpid();
 }
 

@@ -125,19 +125,30 @@ def test_the_command_inherits_signal_settings_and_no_descriptor(background):
         assert background([TOOL, "run", *probe], preexec_fn=prepare).communicate()[0] == bare
 
 
-def test_ctrl_c_reaches_the_command_once(scratch):
-    (scratch / "count.py").write_text(
-        "import signal\n"
-        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])\n"
-        "print('waiting', flush=True)\n"
-        "signal.sigwait([signal.SIGINT])\n"
-        "raise SystemExit(9 if signal.sigtimedwait([signal.SIGINT], 1) else 4)\n"
-    )
+# Two pending signals merge into one, so the tool is held until the terminal's has been taken.
+COUNT_INTERRUPTS = """
+import os, signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+if sys.argv[1] == "leaves":
+    os.setpgrp()
+else:
+    os.kill(os.getppid(), signal.SIGSTOP)
+print("waiting", flush=True)
+signal.sigwait([signal.SIGINT])
+os.kill(os.getppid(), signal.SIGCONT)
+print("interrupts:", "two" if signal.sigtimedwait([signal.SIGINT], 1) else "one")
+"""
+
+
+@pytest.mark.parametrize("job", ["stays", "leaves"])
+def test_ctrl_c_reaches_the_command_once(job, scratch):
+    (scratch / "count.py").write_text(COUNT_INTERRUPTS)
+    command = ("run", "-o", "/dev/null", "/usr/bin/python3", "count.py", job)
     with terminal.opened(scratch) as screen:
-        screen.run(TOOL, "run", "-o", "/dev/null", "/usr/bin/python3", "count.py")
+        screen.run("sh", "-c", 'trap : INT; "$@"; exit', "sh", TOOL, *command)
         screen.expect("waiting")
         screen.press("C-c")
-        screen.expect("status=4")
+        assert "interrupts: one" in screen.expect("status=0")
 
 
 def start_daemon(background, script, tool=TOOL, dump="dump.json"):
