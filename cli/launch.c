@@ -16,8 +16,21 @@ enum {
     KILL_AFTER_MS = 10000
 };
 
+static bool is_in_path(const char *name)
+{
+    const char *search = getenv("PATH");
+    char *rest = string_of("%s", search ? search : "/bin:/usr/bin");
+    for (const char *directory; (directory = strsep(&rest, ":"));)
+        if (access(string_of("%s/%s", *directory ? directory : ".", name), F_OK) == 0)
+            return true;
+    return false;
+}
+
 int status_of_exec_failure(const char *name, int error)
 {
+    /* execvp() gives EACCES also for a directory in PATH that it could not search. */
+    if (error == EACCES && !strchr(name, '/') && !is_in_path(name))
+        error = ENOENT;
     bool searched = error == ENOENT && !strchr(name, '/');
     tell("cannot run %s: %s", name, searched ? "command not found" : strerror(error));
     return error == ENOENT || error == ENOTDIR ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;

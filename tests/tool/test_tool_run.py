@@ -70,6 +70,16 @@ def test_the_status_is_as_in_a_shell(command, status, scratch):
     assert run(*command, cwd=scratch).returncode == status
 
 
+@pytest.mark.parametrize("name, status", [("absent", 127), ("plain", 126)])
+def test_a_directory_in_path_that_cannot_be_searched(name, status, scratch):
+    (scratch / "closed").mkdir(0o600)
+    (scratch / "plain").touch()
+    # Root may search any directory, unless it gives up the capabilities for that.
+    limit = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
+    command: shim.Command = [*limit, "env", f"PATH={scratch}/closed:{scratch}", TOOL, "run", name]
+    assert shim.bare(command, check=False).returncode == status
+
+
 @pytest.mark.parametrize(
     "options, words",
     [
