@@ -48,7 +48,8 @@ struct file {
     uint64_t device, number;
     struct inode *inode; /* NULL unless a policy has `inode_size`, or when that table is full */
     uint64_t role_rules, path_hash;
-    uint32_t row, name_epoch;
+    uint32_t name_epoch;
+    uint16_t row, detour;
 };
 
 /* ---- Operations ---- */

@@ -36,7 +36,7 @@ static void prepend(struct rule *rule, struct step *step)
         bool alone = !wants_reads(step->next);
         rule->read_gate = alone && (step->policy->traits & POLICY_GATES_READS) ? step : NULL;
     }
-    rule->calls |= step->calls;
+    rule->calls |= step->policy->read ? step->calls : step->calls & ~(call_set)CALLS_READ;
     if (step->policy->traits & POLICY_WEAKENS)
         rule->weakened |= step->calls;
 }

@@ -6,6 +6,7 @@ shim_sources = report_sources + rules_sources + files(
   'clock.c',
   'files/describe.c',
   'files/descriptors.c',
+  'files/detours.c',
   'files/disguise.c',
   'files/inodes.c',
   'files/mappings.c',

@@ -28,6 +28,8 @@ struct winsize;
     X(int, fclose, (FILE *))                                                                       \
     X(int, pclose, (FILE *))                                                                       \
     X(int, endmntent, (FILE *))                                                                    \
+    X(DIR *, opendir, (const char *))                                                              \
+    X(int, posix_fadvise, (int, off_t, off_t, int))                                                \
     X(int, closedir, (DIR *))                                                                      \
     X(int, dup, (int))                                                                             \
     X(int, dup2, (int, int))                                                                       \

@@ -20,9 +20,13 @@ bool in_vfork_child(void)
 {
     if (!this_thread.maybe_vforked)
         return false;
-    if (shim.confined || sys(SYS_getpid) == shim.pid)
-        this_thread.maybe_vforked = false;
-    return this_thread.maybe_vforked;
+    /*
+     * Finding the parent's id does not prove that the vfork is over: this may be a signal handler
+     * just before it. So the parent goes on checking until a child has been here, or for long.
+     */
+    bool child = shim.pid > 0 && sys(SYS_getpid) != shim.pid;
+    this_thread.maybe_vforked = child ? 1 : (uint8_t)(this_thread.maybe_vforked - 1);
+    return child;
 }
 
 void thread_refresh_role(void)

@@ -23,6 +23,7 @@ struct shim {
     bool disguises;        /* some policy changes the flags that files are opened with */
     _Atomic bool confined; /* a seccomp filter allows no system calls of our own */
     _Atomic bool threads_named;
+    _Atomic bool has_locked; /* so closing a descriptor of our own might release a lock */
     _Atomic uint32_t role_epoch;
     _Atomic uint32_t *name_epoch; /* the run's, or this process's own if there is no segment */
     struct run *run;              /* NULL if the run needs no segment */
@@ -37,7 +38,7 @@ struct shim {
 };
 
 struct thread {
-    bool maybe_vforked;
+    uint8_t maybe_vforked; /* how many more times to check; see in_vfork_child() */
     uint8_t role_row;
     uint16_t shard; /* plus 1; 0 until it takes one */
     uint32_t role_epoch;

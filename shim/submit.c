@@ -62,11 +62,23 @@ ALWAYS_INLINE ssize_t run_rule(const struct rule *rule, struct op *op)
     return result;
 }
 
+/*
+ * The standard streams are open without an fopen for us to see. Programs such as dd use only their
+ * descriptors, so the sign is the buffer, which libc allocates at a stream's first use.
+ */
+ALWAYS_INLINE void expose_standard_stream(const struct file *file)
+{
+    if (unlikely((unsigned)file->fd <= 2) && shim.owns_files &&
+        (file->fd == 2 || __fbufsize(file->fd == 0 ? stdin : stdout) > 0))
+        notify(NOTICE_EXPOSED, file);
+}
+
 ssize_t submit(struct op *op)
 {
     const struct rule *rule = rule_of(op->file);
     if (!(rule->calls & CALL_BIT(op->call)))
         return submit_unchanged(op);
+    expose_standard_stream(op->file);
     struct outcome outcome = {0};
     op->outcome = &outcome;
     ssize_t result = run_rule(rule, op);
@@ -87,22 +99,11 @@ static bool measure(struct op *op)
     return true;
 }
 
-/*
- * The standard streams are open without an fopen for us to see. Programs such as dd use only their
- * descriptors, so the sign is the buffer, which libc allocates at a stream's first use.
- */
-static void expose_standard_stream(const struct file *file)
-{
-    if (file->fd == 2 || __fbufsize(file->fd == 0 ? stdin : stdout) > 0)
-        notify(NOTICE_EXPOSED, file);
-}
-
 ALWAYS_INLINE ssize_t transfer(const struct rule *rule, struct op *op)
 {
     if (!(rule->calls & CALL_BIT(op->call)) || !measure(op))
         return submit_unchanged(op);
-    if (unlikely(op->file->fd <= 2) && shim.owns_files)
-        expose_standard_stream(op->file);
+    expose_standard_stream(op->file);
     return run_rule(rule, op);
 }
 

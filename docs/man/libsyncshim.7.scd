@@ -29,7 +29,7 @@ SYNCSHIM_STATS
 	JSON and any other a table; see *syncshim-stats*(5).
 
 SYNCSHIM_TRACE
-	A CSV file with a row for each call. Each row takes a few system calls and a
+	A regular file that gets a CSV row for each call. Each row takes a few system calls and a
 	lock, so do not trace a run whose speed you measure.
 
 SYNCSHIM_RUN
@@ -72,7 +72,8 @@ the kernel, so the time of such a sync is counted under its write.
 Policies that are not durable take the flag off when the file is opened.
 *fcntl*(F_GETFL) still shows it, also after exec and in a process of the run that
 gets the descriptor over a socket. A synchronous descriptor that was opened
-outside the run cannot be weakened, and the dump says so.
+outside the run, by a role that is not weakened, or by
+*posix_spawn_file_actions_addopen*(3) cannot be weakened, and the dump says so.
 
 # CAVEATS
 
@@ -88,7 +89,7 @@ _What the program could notice._
 	A descriptor that the library holds for the length of one call. With
 	SYNCSHIM_STATS=stderr, a copy of stderr numbered 200 or above once the program
 	has called *fclose*(stderr). *aio_fsync* finishes before it returns when a
-	policy rewrites it.
+	policy rewrites it; otherwise only the time to queue it is counted.
 
 _Address space._
 	Statistics, selectors and policies with state use a System V shared memory
@@ -102,19 +103,23 @@ _Two users._
 	so on stderr.
 
 _Sandboxes._
-	If a process installs a seccomp filter that forbids the library's own calls,
+	If a process installs a seccomp filter that would kill it for the library's calls,
 	the library makes none there. It then takes a new file's kind and rule from the
 	path as opened, and *sort* and *pmem* stand aside. That process cannot write the
 	final dump, so it writes one just before, with a warning; *syncshim run* or
 	*stats* writes the final one.
+
+_PID namespaces._
+	Descendants in a new one are counted, but cannot write the dump, and add to
+	*processes* at each exec too.
 
 _Without /proc._
 	Symbolic links and renames are not followed, and inherited descriptors have no
 	path. The dump says so.
 
 _Renames._
-	One made outside the run is noticed at the next rename inside it. After a
-	rename or an exec, only the resolved path is known.
+	One made outside the run is noticed at the next rename inside it. After an
+	exec, or a rename to another directory, only the resolved path is known.
 
 # SEE ALSO
 

@@ -54,8 +54,8 @@ static void announce_lock(const struct file *file, bool takes, bool exclusive, b
         notify(NOTICE_UNLOCKING, file);
     if (takes && on_open_file)
         notify(NOTICE_LOCKING, file);
-    if (takes && !may_be_locked(file))
-        ever_locked[file->number % LENGTH_OF(ever_locked)] = true;
+    if (takes && !(shim.has_locked && may_be_locked(file)))
+        shim.has_locked = ever_locked[file->number % LENGTH_OF(ever_locked)] = true;
 }
 
 static int set_lock(struct file *file, int command, struct flock *lock)
@@ -83,6 +83,10 @@ static int control_file(struct file *file, int command, long argument)
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
         return set_lock(file, command, (struct flock *)argument);
+    case F_SETSIG:
+        if (disguise)
+            disguise_erase(file);
+        break;
     case F_SETLEASE:
         if (disguise) /* the lease would be broken with our mark for a signal */
             disguise_erase(file);
@@ -94,7 +98,7 @@ static int control_file(struct file *file, int command, long argument)
     int result = real.fcntl(file->fd, command, argument);
     if (result >= 0 && command == F_GETFL)
         return result ^ disguise;
-    if (command == F_GETSIG && disguise && disguise_is_mark(result))
+    if (command == F_GETSIG && disguise && disguise_is_mark(file->fd, result))
         return 0;
     return result;
 }

@@ -19,9 +19,12 @@ void fork_in_child(void)
     if (!shim_active())
         return;
     this_thread.shard = 0;
-    this_thread.maybe_vforked = false;
+    shim.has_locked = false;
+    this_thread.maybe_vforked = 0;
     shim.pid = shim.confined ? -1 : (pid_t)sys(SYS_getpid);
     if (shim.run && !shim.confined) {
+        if (sys(SYS_getppid) == 0) /* its parent is outside its namespace */
+            members_check_namespace(shim.run);
         member_fill(reservation, shim.pid);
         member_join(shim.run, shim.pid);
     }
@@ -62,7 +65,7 @@ static void before_sharing_memory(void)
     if (!shim_ready())
         return;
     notify_all(NOTICE_SPAWNING);
-    this_thread.maybe_vforked = true;
+    this_thread.maybe_vforked = UINT8_MAX;
 }
 
 void *vfork_prepare(void);

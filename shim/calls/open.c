@@ -136,6 +136,23 @@ WRAPPER(int, __openat_2, (int directory, const char *path, int flags))
 }
 SPELLING(__openat64_2, __openat_2);
 
+/* ---- opendir, whose descriptor programs sync ---- */
+
+static int real_opendir(const struct opening *opening, int flags)
+{
+    (void)flags;
+    DIR *directory = *(DIR **)opening->details = REAL(opendir)(opening->path);
+    return directory ? dirfd(directory) : -1;
+}
+
+WRAPPER(DIR *, opendir, (const char *path))
+{
+    DIR *directory = NULL;
+    open_file(&(struct opening){AT_FDCWD, path, O_RDONLY | O_DIRECTORY, .as_stream = true,
+                                .details = &directory, .open = real_opendir});
+    return directory;
+}
+
 /* ---- shm_open, which opens a file in /dev/shm ---- */
 
 static int real_shm_open(const struct opening *opening, int flags)

@@ -20,7 +20,7 @@ static NO_INLINE int sync_by_shortcut(int fd, enum call call)
 {
     const struct file *file = file_at_hand(fd);
     const struct step *step = file ? shim.rules.rules[file->rule].chain : NULL;
-    if (step && step->policy->sync_at_once)
+    if (step && step->policy->sync_at_once && fd > STDERR_FILENO) /* see submit() for those */
         return step->policy->sync_at_once(file, call, step, sync_in_full);
     return sync_in_full(fd, call);
 }
@@ -90,6 +90,17 @@ WRAPPER(int, sync_file_range, (int fd, off_t offset, off_t length, unsigned flag
         !(flags & ~known_flags) && offset >= 0 && length >= 0 && length <= INT64_MAX - offset;
     return (int)to_libc(valid ? submit(&op) : submit_unchanged(&op));
 }
+
+/* The program's own advice is only counted. */
+WRAPPER(int, posix_fadvise, (int fd, off_t offset, off_t length, int advice))
+{
+    struct file file;
+    if (!shim.counting || !already_governed(fd, &file))
+        return REAL(posix_fadvise)(fd, offset, length, advice);
+    return (int)-submit_unchanged(&(struct op){CALL_FADVISE, &file, .flags = advice,
+                                               .offset = offset, .length = (size_t)length});
+}
+SPELLING(posix_fadvise64, posix_fadvise);
 
 /* ---- msync ---- */
 

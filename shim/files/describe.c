@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include "detours.h"
 #include "disguise.h"
 #include "inodes.h"
 #include "paths.h"
@@ -108,7 +109,7 @@ static void match(struct file *file, const char *opened, const char *resolved, b
         (uint16_t)rules_match_file(&shim.rules, opened, resolved, class, &file->role_rules);
     if (!shim.counting || file->fd < 0)
         return;
-    file->row = record_file(resolved, file);
+    file->row = (uint16_t)record_file(resolved, file);
     if (!file->role_rules) /* else it depends on who makes each call */
         record_match(&shim.rules.rules[file->rule], file);
 }
@@ -145,6 +146,8 @@ static void match_descriptor(int fd, const struct origin *origin, struct file *f
         resolved = paths->resolved;
     else if (paths && !shim.confined)
         note(INCIDENT_NO_PROC, shim.program);
+    if (opened && resolved)
+        file->detour = detour_note(opened, resolved);
     match_either(file, opened, resolved);
     paths_give(paths);
 }
@@ -214,7 +217,7 @@ void describe_again(struct file *file, bool holds_database)
     if (paths && resolve(file->fd, paths->resolved) &&
         (text_hash(paths->resolved) != file->path_hash ||
          (holds_database && file->class == CLASS_OTHER)))
-        match(file, paths->resolved, paths->resolved, holds_database);
+        match(file, detour_retrace(file->detour, paths), paths->resolved, holds_database);
     paths_give(paths);
 }
 

@@ -40,12 +40,14 @@ int disguise_choose(const struct file *file)
 {
     const struct rule *rule = rule_of(file);
     int flags = file->kind == FILE_REGULAR ? through_chain(rule, file->flags) : file->flags;
+    return weakens(rule, flags) ? flags & ~O_SYNC : flags;
+}
 
-    /* Any role may come to write. Those that are not weakened then get a real sync after it. */
-    bool weak = weakens(&shim.rules.rules[file->rule], flags);
-    for (uint64_t rest = file->role_rules; rest; rest &= rest - 1)
-        weak |= weakens(&shim.rules.rules[shim.rules.role_rules[__builtin_ctzll(rest)]], flags);
-    return weak ? flags & ~O_SYNC : flags;
+static void set_mark(int fd, int mark)
+{
+    struct f_owner_ex owner = {mark ? F_OWNER_PGRP : F_OWNER_TID, 0};
+    sys(SYS_fcntl, fd, F_SETOWN_EX, &owner);
+    sys(SYS_fcntl, fd, F_SETSIG, mark ? FIRST_MARK + mark : 0);
 }
 
 void disguise_write(const struct file *file)
@@ -55,25 +57,27 @@ void disguise_write(const struct file *file)
         if ((file->flags ^ file->kernel_flags) & differences[i])
             mark |= 1 << i;
     if (!shim.confined)
-        sys(SYS_fcntl, file->fd, F_SETSIG, mark ? FIRST_MARK + mark : 0);
+        set_mark(file->fd, mark);
 }
 
-bool disguise_is_mark(long signal)
+bool disguise_is_mark(int fd, long signal)
 {
-    return signal > FIRST_MARK && signal <= LAST_MARK;
+    struct f_owner_ex owner = {0};
+    return signal > FIRST_MARK && signal <= LAST_MARK &&
+           sys(SYS_fcntl, fd, F_GETOWN_EX, &owner) == 0 && owner.type == F_OWNER_PGRP && !owner.pid;
 }
 
 void disguise_erase(const struct file *file)
 {
-    if (disguise_is_mark(sys(SYS_fcntl, file->fd, F_GETSIG)))
-        sys(SYS_fcntl, file->fd, F_SETSIG, 0);
+    if (disguise_is_mark(file->fd, sys(SYS_fcntl, file->fd, F_GETSIG)))
+        set_mark(file->fd, 0);
 }
 
 void disguise_read(struct file *file)
 {
     int difference = file->flags ^ file->kernel_flags;
     long mark = shim.disguises ? sys(SYS_fcntl, file->fd, F_GETSIG) : 0;
-    if (disguise_is_mark(mark)) {
+    if (disguise_is_mark(file->fd, mark)) {
         difference = 0;
         for (size_t i = 0; i < LENGTH_OF(differences); i++)
             if ((mark - FIRST_MARK) & (1 << i))

@@ -1,7 +1,8 @@
 /*
  * A policy may open a file with other flags than the program asked for. The difference must outlive
  * exec and travel with the descriptor over a socket, so it is kept in the open file itself: in its
- * F_SETSIG number, which only leases use on a regular file.
+ * F_SETSIG number, which only leases use on a regular file. An owner that no program would set, the
+ * process group 0, tells such a mark from a signal of the program's own.
  */
 #pragma once
 
@@ -19,7 +20,7 @@ void disguise_write(const struct file *file);
 /* Sets both sets of flags from the kernel's. */
 void disguise_read(struct file *file);
 
-bool disguise_is_mark(long signal);
+bool disguise_is_mark(int fd, long signal);
 
 /* Takes the mark off. This process goes on knowing the difference, but no program after it does. */
 void disguise_erase(const struct file *file);

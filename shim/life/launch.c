@@ -37,7 +37,7 @@ static bool library_will_load(char *const *environment)
 static bool stays_in_run(const struct launch *launch)
 {
     bool loads = library_will_load(launch->environment);
-    if (loads && (!shim.counting || !launch->path))
+    if (loads && (!shim.counting || !launch->path || (shim.has_locked && !borrowing_memory())))
         return true;
 
     struct paths *paths = launch->path ? paths_take() : NULL;

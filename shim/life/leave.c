@@ -39,7 +39,7 @@ void leave_process(void)
 {
     if (!shim_active())
         return;
-    pid_t pid = shim.confined ? shim.pid : (pid_t)sys(SYS_getpid);
+    pid_t pid = shim.confined && !borrowing_memory() ? shim.pid : (pid_t)sys(SYS_getpid);
     if (shim.confined || pid != shim.pid) { /* or the child of vfork or clone */
         if (shim.run)
             member_leave(shim.run, pid);

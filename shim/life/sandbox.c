@@ -1,6 +1,7 @@
 /*
  * A seccomp filter may kill the process for a system call that only we make. So we run the filter
- * on our own calls first. If it objects to any, this process makes none of them from then on.
+ * on our own calls first. If it would kill for any, or fail one that we cannot do without, this
+ * process makes none of them from then on.
  */
 #include <unistd.h>
 
@@ -19,7 +20,7 @@ static const int housekeeping[] = {
     SYS_getuid,     SYS_geteuid,         SYS_clock_gettime, SYS_uname,      SYS_rt_sigprocmask,
     SYS_prctl,      SYS_madvise,         SYS_mincore,       SYS_fallocate,  SYS_utimensat,
     SYS_membarrier, SYS_nanosleep,       SYS_gettid,        SYS_prlimit64,  SYS_renameat2,
-    SYS_fchmod,     SYS_rt_sigtimedwait,
+    SYS_fchmod,     SYS_rt_sigtimedwait, SYS_getppid,
 };
 
 /* ---- Classic BPF, as in <linux/filter.h> and <linux/seccomp.h>, which musl-gcc lacks ---- */
@@ -54,12 +55,14 @@ enum {
     IF_ANY_BIT = 0x45
 };
 enum {
+    ACTION_KILL = 0,
+    ACTION_FAIL = 0x0005,
     ACTION_LOG = 0x7ffc,
     ACTION_ALLOW = 0x7fff
 };
 
 /* Knows what libseccomp and filters written by hand use. Arguments read as 0. */
-static bool allows(const struct filter *filter, int number)
+static uint32_t action_for(const struct filter *filter, int number)
 {
     uint32_t value = 0;
     for (size_t at = 0; at < filter->length; at++) {
@@ -76,7 +79,7 @@ static bool allows(const struct filter *filter, int number)
             at += step.k;
             continue;
         case RETURN:
-            return step.k >> 16 == ACTION_ALLOW || step.k >> 16 == ACTION_LOG;
+            return step.k >> 16;
         case IF_EQUAL:
             holds = value == step.k;
             break;
@@ -90,37 +93,58 @@ static bool allows(const struct filter *filter, int number)
             holds = value & step.k;
             break;
         default:
-            return false;
+            return ACTION_KILL;
         }
         at += holds ? step.if_true : step.if_false;
     }
-    return false;
+    return ACTION_KILL;
 }
 
-static bool allows_housekeeping(const struct filter *filter)
+enum verdict {
+    HARMLESS,
+    HINDERS,
+    CONFINES
+};
+
+static enum verdict judge(const struct filter *filter)
 {
-    for (size_t i = 0; i < LENGTH_OF(housekeeping); i++)
-        if (!filter || !filter->instructions || !allows(filter, housekeeping[i]))
-            return false;
-    return true;
+    if (!filter || !filter->instructions)
+        return CONFINES;
+    enum verdict verdict = HARMLESS;
+    for (size_t i = 0; i < LENGTH_OF(housekeeping); i++) {
+        int number = housekeeping[i];
+        uint32_t action = action_for(filter, number);
+        if (action == ACTION_ALLOW || action == ACTION_LOG)
+            continue;
+        if (action != ACTION_FAIL || shim.owns_files || number == SYS_fstat ||
+            number == SYS_getpid || number == SYS_clock_gettime)
+            return CONFINES;
+        verdict = HINDERS;
+    }
+    return verdict;
 }
 
 /* ---- Confinement ---- */
 
 bool sandbox_enter(const void *filter)
 {
-    if (!shim_ready() || shim.confined || borrowing_memory() || allows_housekeeping(filter))
+    if (!shim_ready() || shim.confined || borrowing_memory())
         return false;
-    descriptors_learn_all();
-    path_remember_directory();
-    notify_all(NOTICE_LEAVING);
-    notify_all(NOTICE_CONFINING);
+    enum verdict verdict = judge(filter);
+    if (verdict == HARMLESS)
+        return false;
+    if (verdict == CONFINES) {
+        descriptors_learn_all();
+        path_remember_directory();
+        notify_all(NOTICE_LEAVING);
+        notify_all(NOTICE_CONFINING);
+    }
     note(INCIDENT_SANDBOX, shim.program);
-    /* If this process is the last, it cannot write the dump: leave one that says so. */
+    /* If this process is the last, it may be unable to write the dump: leave one that says so. */
     if (shim.dump_path[0] == '/')
         dump_publish(shim.run, &shim.rules, shim.dump_path, STDERR_FILENO);
-    shim.confined = true;
-    return true;
+    shim.confined = verdict == CONFINES;
+    return shim.confined;
 }
 
 void sandbox_undo(void)

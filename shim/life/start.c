@@ -86,6 +86,7 @@ static enum inheritance inherit_run(const struct settings *settings)
     }
 
     if (run->cookie == ticket.cookie && same_settings) {
+        members_check_namespace(run);
         member_join(run, shim.pid);
         if (!run->finisher) {
             shim.run = run;
@@ -122,6 +123,8 @@ static void fix_output_paths(const struct settings *settings)
     if (error)
         refuse("SYNCSHIM_STATS: cannot write ", dump, ": ", error_words(-error));
     error = trace[0] ? trace_check_path(trace) : 0;
+    if (error == -ESPIPE)
+        refuse("SYNCSHIM_TRACE: ", trace, " is a stream or a device; name a regular file");
     if (error)
         refuse("SYNCSHIM_TRACE: cannot write ", trace, ": ", error_words(-error));
 }

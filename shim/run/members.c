@@ -20,6 +20,8 @@ enum {
     TICKS_PER_SECOND = 100, /* USER_HZ, the unit of /proc/PID/stat */
 };
 
+static bool foreign; /* see members_check_namespace() */
+
 static uint64_t ticks_now(void)
 {
     return clock_ns(CLOCK_BOOTTIME) / (1000000000 / TICKS_PER_SECOND);
@@ -37,7 +39,7 @@ static bool older_than(uint64_t word, uint64_t now, uint64_t seconds)
 
 static bool is_process(uint64_t word, pid_t pid)
 {
-    return (word & (PID_MASK | RESERVED)) == (uint64_t)pid;
+    return !foreign && (word & (PID_MASK | RESERVED)) == (uint64_t)pid;
 }
 
 static unsigned slot_count(const struct run *run)
@@ -117,6 +119,11 @@ static bool can_judge(const struct run *run)
     return !own || own == run->pid_namespace;
 }
 
+void members_check_namespace(struct run *run)
+{
+    foreign = !can_judge(run);
+}
+
 /* Not until the first child: a process's first look into /proc takes some 20 microseconds. */
 static void note_pid_namespace(struct run *run)
 {
@@ -171,6 +178,8 @@ static _Atomic uint64_t *find_place(struct run *run, uint64_t word)
 
 static _Atomic uint64_t *enter(struct run *run, uint64_t word)
 {
+    if (foreign)
+        return NULL;
     _Atomic uint64_t *slot = find_place(run, word);
     if (!slot && run_live_members(run) < MAX_MEMBERS)
         slot = find_place(run, word);
@@ -228,7 +237,7 @@ struct reservation member_reserve(struct run *run, pid_t parent)
 
 void member_fill(struct reservation reservation, pid_t child)
 {
-    if (reservation.slot)
+    if (reservation.slot && !foreign)
         atomic_compare_exchange_strong(reservation.slot, &reservation.value,
                                        child > 0 ? member_word(child) : 0);
 }

@@ -6,6 +6,12 @@
 
 #include "run.h"
 
+/*
+ * Ids mean nothing across PID namespaces. A process that finds itself in another than the run's is
+ * never entered, and nor are its children: its ancestor, entered from outside, stands for them.
+ */
+void members_check_namespace(struct run *run);
+
 /* The process itself, at start-up or after a fork. Counts it, once. */
 void member_join(struct run *run, pid_t pid);
 

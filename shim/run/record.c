@@ -111,7 +111,9 @@ static void note_device(uint64_t device)
 /* Looking at a small file, as `pg_ctl status` does, is not worth replacing a dump for. */
 __attribute__((noinline)) static void note_use(const struct op *op, uint64_t bytes)
 {
-    const call_set looks = CALL_BIT(CALL_OPEN) | CALL_BIT(CALL_CLOSE) | CALL_BIT(CALL_MMAP);
+    call_set looks = CALL_BIT(CALL_OPEN) | CALL_BIT(CALL_CLOSE) | CALL_BIT(CALL_FADVISE);
+    if (!(op->protection & PROT_WRITE) || !(op->flags & MAP_SHARED))
+        looks |= CALL_BIT(CALL_MMAP);
     call_set call = CALL_BIT(op->call);
     if ((call & looks) || (op->call == CALL_READ && bytes < 4096))
         return;

@@ -88,6 +88,8 @@ struct role_row {
     struct row by_class[CLASS_COUNT];
 };
 
+_Static_assert(CLASS_COUNT + MAX_FILE_ROWS <= UINT16_MAX, "a file keeps its row in 16 bits");
+
 struct file_row {
     arena_ref path; /* a string; 0 in a row that was given up, which has no counts */
     _Atomic uint8_t class;

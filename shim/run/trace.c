@@ -23,9 +23,14 @@ static long open_trace(const char *path)
 
 int trace_check_path(const char *path)
 {
+    /* Each process opens it anew, so /dev/stdout could be anything, and a FIFO would hang. */
     struct stat status = {0};
-    if (sys(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISFIFO(status.st_mode))
-        return 0; /* to open and close it would end its reader */
+    bool special = (sys(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 &&
+                    !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) ||
+                   path_is_under(path, "/dev/fd") || path_is_under(path, "/proc/self") ||
+                   strncmp(path, "/dev/std", strlen("/dev/std")) == 0;
+    if (special && strcmp(path, "/dev/null") != 0)
+        return -ESPIPE;
     long fd = open_trace(path);
     return (int)(fd < 0 ? fd : sys(SYS_close, fd));
 }
@@ -74,8 +79,9 @@ static bool write_buffer(struct run *run, long fd)
         sys(SYS_ftruncate, fd, 0);
     for (size_t done = 0, size = buffered(run); done < size;) {
         long count = sys(SYS_pwrite64, fd, run->trace.buffer + done, size - done, offset + done);
-        if (count == -ESPIPE)
-            count = sys(SYS_write, fd, run->trace.buffer + done, size - done);
+        if (count == -EFBIG) /* the limit's signal is not the program's to get */
+            sys(SYS_rt_sigtimedwait, &(uint64_t){UINT64_C(1) << (SIGXFSZ - 1)}, NULL,
+                &(struct timespec){0}, sizeof(uint64_t));
         if (count <= 0)
             return false;
         done += (size_t)count;
@@ -150,7 +156,7 @@ static void add_path(struct text *row, const struct file *file)
 static void add_range(struct text *row, const struct op *op, ssize_t result)
 {
     const call_set ranged = CALL_BIT(CALL_MSYNC) | CALL_BIT(CALL_SYNC_FILE_RANGE) |
-                            CALL_BIT(CALL_MMAP) | CALL_BIT(CALL_FALLOCATE);
+                            CALL_BIT(CALL_MMAP) | CALL_BIT(CALL_FALLOCATE) | CALL_BIT(CALL_FADVISE);
     call_set call = CALL_BIT(op->call);
     if (!(call & (CALLS_READ | CALLS_WRITE))) {
         add_number(row, call & ranged, op->offset);
