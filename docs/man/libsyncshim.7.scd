@@ -17,7 +17,10 @@ rename and close files, in all their spellings and through *syscall*(2). It acts
 on regular files, directories and block devices. Sockets, pipes, terminals and
 the files of /proc and its like pass untouched and uncounted.
 
-It is complete without *syncshim*(1), which only makes it convenient.
+It is complete without *syncshim*(1), which only makes it convenient. The bare
+name above works only if the loader can find the library; if not, the loader
+prints an error and runs the program without it. *syncshim path* prints the
+absolute path.
 
 # ENVIRONMENT
 
@@ -29,8 +32,9 @@ SYNCSHIM_STATS
 	JSON and any other a table; see *syncshim-stats*(5).
 
 SYNCSHIM_TRACE
-	A regular file that gets a CSV row for each call. Each row takes a few system calls and a
-	lock, so do not trace a run whose speed you measure.
+	A file that gets a CSV row for each call. It must be a regular file: a FIFO or
+	_/dev/stdout_ is refused. Each row takes a few system calls and a lock, so do
+	not trace a run whose speed you measure.
 
 SYNCSHIM_RUN
 	Set by the library, to lead descendants to the run. Its value is private.
@@ -69,11 +73,15 @@ A write under O_SYNC or RWF_SYNC counts as a write and an *fsync*; under O_DSYNC
 or RWF_DSYNC, as a write and an *fdatasync*. Durable policies leave the flag to
 the kernel, so the time of such a sync is counted under its write.
 
-Policies that are not durable take the flag off when the file is opened.
-*fcntl*(F_GETFL) still shows it, also after exec and in a process of the run that
-gets the descriptor over a socket. A synchronous descriptor that was opened
-outside the run, by a role that is not weakened, or by
-*posix_spawn_file_actions_addopen*(3) cannot be weakened, and the dump says so.
+*noop*, *sync_file_range* and *fadvise* take the flag off when the file is opened,
+but only if their rule governs the role that opens it. A write by a role that is
+not weakened is then followed by a real sync. *fcntl*(F_GETFL) still shows the
+flag, also after exec and in a process of the run that gets the descriptor over
+a socket.
+
+A synchronous descriptor that was opened outside the run, by a role that is not
+weakened, or by *posix_spawn_file_actions_addopen*(3) cannot be weakened, and the
+dump says so.
 
 # CAVEATS
 
@@ -105,9 +113,10 @@ _Two users._
 _Sandboxes._
 	If a process installs a seccomp filter that would kill it for the library's calls,
 	the library makes none there. It then takes a new file's kind and rule from the
-	path as opened, and *sort* and *pmem* stand aside. That process cannot write the
-	final dump, so it writes one just before, with a warning; *syncshim run* or
-	*stats* writes the final one.
+	path as opened, and *sort* and *pmem* stand aside. Other policies go on making
+	their calls, such as *delay*'s sleep, so the filter must allow those. That
+	process cannot write the final dump, so it writes one just before, with a
+	warning; *syncshim run* or *stats* writes the final one.
 
 _PID namespaces._
 	Descendants in a new one are counted, but cannot write the dump, and add to

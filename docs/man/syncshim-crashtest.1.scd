@@ -16,7 +16,8 @@ holds with the commits that it had acknowledged.
 
 The guest runs this machine's own programs and cannot change its files. It has
 no network. Its disk is an ext4 image in $TMPDIR, which is removed at the end.
-Root is not needed.
+Root is not needed. It needs Debian's qemu-system-x86, nbdkit, busybox and
+python3-psutil, and the workload's database.
 
 The data is set up and checked once, and every cut starts from a copy. A
 _variant_ is a policy with one choice of settings. All variants are cut at the
@@ -119,7 +120,6 @@ _~/.cache/syncshim/kernel_, or under $XDG_CACHE_HOME
 # EXAMPLES
 
 ```
-apt-get install qemu-system-x86 nbdkit busybox postgresql
 syncshim crashtest --workload pgbench -p pass -p noop --cuts 10
 ```
 

@@ -21,7 +21,8 @@ the sync. Once the pages are mapped, *pwrite* and a sync make no system call;
 get *MAP_SYNC*, and *msync* on them becomes a flush and a drain.
 
 Statistics time and count each copy and drain, which costs about as much as
-the copy itself. Leave them off when measuring a tight loop.
+the copy itself. To measure a tight loop, use LD_PRELOAD with neither
+SYNCSHIM_STATS nor SYNCSHIM_TRACE; *syncshim run* always keeps statistics.
 
 It suits a log that is overwritten in place, such as PostgreSQL's, or SQLite's
 WAL after its first checkpoint. Redis and RocksDB only append, and gain nothing.
@@ -160,7 +161,7 @@ The statistics count these calls under *passed*. Writes:
 	interrupted a write, or the child of *vfork*.
 
 *sandbox*
-	The process has installed a seccomp filter that may forbid our system calls.
+	The process has installed a seccomp filter that may forbid the library's calls.
 
 Syncs:
 
@@ -209,4 +210,5 @@ never reach the steady state.
 
 # SEE ALSO
 
-*syncshim*(1), *syncshim-compare*(1), *libpmem*(7), *ndctl*(1), *mmap*(2)
+*syncshim*(1), *syncshim-compare*(1), *syncshim-policies*(7), *libpmem*(7),
+*ndctl*(1), *mmap*(2)

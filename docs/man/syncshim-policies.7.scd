@@ -34,7 +34,8 @@ corrupt the database. Killing the program loses nothing.
 
 It is no upper bound for MariaDB, whose O_DIRECT log writes still wait for the
 disk; *buffered+noop* is. *noop@class=wal* does nothing for LMDB, which has no
-log, and leaves half of the syncs of SQLite in rollback mode.
+log. Of the four syncs of a SQLite commit in rollback mode it drops the journal's
+two, and leaves those of the directory and the database.
 
 ## sync_file_range
 
@@ -72,8 +73,7 @@ database that already uses *fdatasync*, as most do for their logs.
 
 Writes become copies into a mapping of persistent memory, and a drain replaces
 the sync. Durable unless it is emulated. It needs a log that is overwritten in
-place, as PostgreSQL's is; Redis and RocksDB only append. See
-*syncshim-pmem*(7).
+place. See *syncshim-pmem*(7).
 
 *drain=write*
 	Drain after each write, or with *sync* only at the sync.
@@ -84,9 +84,8 @@ place, as PostgreSQL's is; Redis and RocksDB only append. See
 ## sort
 
 Holds overwrites back, and issues them in order and merged before the sync.
-Durable, but programs outside the run do not see held data. It finds little out
-of order in the checkpoints of PostgreSQL, SQLite or LMDB. See
-*syncshim-sort*(7).
+Durable, but programs outside the run do not see held data. It helps only where
+writes are out of order. See *syncshim-sort*(7).
 
 *buffer=256M*
 	The most that is held.

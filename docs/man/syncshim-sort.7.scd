@@ -32,7 +32,10 @@ disks that are limited by requests per second.
 It does not help a program that appends (Redis, RocksDB), or that syncs after
 every write or two. The page cache sorts already, so through it *sort* mostly
 adds a copy. The checkpoints of PostgreSQL, SQLite and LMDB are in order as they
-are, and LMDB maps its file. *sort* also defeats PostgreSQL's early writeback
+are, so under PostgreSQL expect a gain only from backends' writes or with
+*O_DIRECT*. LMDB also maps its file, which is then never held.
+
+*sort* defeats PostgreSQL's early writeback
 (*checkpoint_flush_after*), since the kernel has nothing to write until the
 sync. MariaDB needs *innodb_use_native_aio=0*.
 
@@ -89,7 +92,8 @@ The dump counts each cause as *flush\_*_cause_.
 	the size of files. The run holds nothing from then on, and the dump warns.
 
 Truncation drops what is held beyond the new size. An unlinked file keeps its
-pages until it is closed, since they can still be read.
+pages until it is closed, since they can still be read. If its writer is killed
+instead, they keep their space in the buffer until the inode number is used again.
 
 # WRITES THAT ARE NOT HELD
 
@@ -153,7 +157,9 @@ and are never replayed. That holds for any fatal signal, so also for Ctrl-C on a
 program without a handler. A database that syncs recovers. One that does not
 (*fsync=off*, *synchronous=OFF*) can be corrupted by a kill that it would
 otherwise survive. While another process of the run lives, nothing is lost,
-provided that it is allowed to open the file.
+provided that it is allowed to open the file. There is one exception: held pages
+that no sync covered can be lost if their write raced a rename of the file, the
+writer is killed, and nobody opens the file again.
 
 *Programs outside the run do not see held writes.* A backup tool that copies
 live files gets older pages; *pg_basebackup* is safe, since the server reads

@@ -58,10 +58,15 @@ are in nanoseconds.
 *calls*
 	What the program asked for on regular files, directories and block devices:
 	figures by the call's name. Spellings fold into the plain name, so *pwrite64*
-	is *pwrite*. A call never made is absent.
+	is *pwrite*. A call never made is absent. Besides reads, writes and syncs there
+	are *open*, *close*, *sync_file_range*, *posix_fadvise*, *mmap*, *ftruncate* and
+	*fallocate*. *open* includes *opendir* and *fopen*, and leaves out opens that
+	fail.
 
 *issued*
-	The same for what reached the kernel or libpmem.
+	The same for what reached the kernel, or libpmem as *pmem_memcpy_nodrain*,
+	*pmem_flush* and *pmem_drain*. The library's own housekeeping is left out, such
+	as the mapping and allocating that *pmem* does.
 
 *classes*, *roles*
 	Objects by name. Each member has its own *calls* and *issued*, and *spill*.
@@ -146,10 +151,11 @@ warning.
 
 # THE TRACE
 
-SYNCSHIM_TRACE, or *syncshim run -t*, names a CSV file with a row for each call
-that the program asked for, in the order that they returned. A field with a
-comma, a quote or a line break is quoted; paths are otherwise the bytes that they
-are. Rows are buffered, so the file is complete once the run has ended.
+SYNCSHIM_TRACE, or *syncshim run -t*, names a regular file that gets a CSV row for
+each call that the program asked for, in the order that they returned. A field
+with a comma, a quote or a line break is quoted; paths are otherwise the bytes
+that they are. Rows are buffered, so the file is complete once the run has
+ended.
 
 ```
 time,pid,role,call,path,offset,length,rule,duration,result

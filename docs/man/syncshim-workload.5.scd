@@ -87,7 +87,8 @@ other than 0. The end of its standard error is then shown.
 # VARIABLES
 
 Values reach a step through the environment, and are never pasted into its text.
-Steps inherit only PATH, LD_LIBRARY_PATH and libpmem's PMEM\_ variables.
+Steps inherit only PATH, LD_LIBRARY_PATH and libpmem's PMEM\_ variables. HOME is
+*$RUN*, and LC_ALL is C.
 
 *DATA*
 	The database's directory, on the file system under test.

@@ -44,12 +44,18 @@ Checks the settings, runs _command_ under the library and returns its status.
 *-o*, *--output* _dump_
 	Write the statistics to this file instead of printing a table on stderr. It
 	is JSON if its name ends in *.json*. *%p* stands for the command's process id.
+	The dump is not synced, so a power cut soon after the run can lose it.
 
 *-t*, *--trace* _trace_
-	Write a CSV file with a row for each call. The default is SYNCSHIM_TRACE.
+	Write a CSV row for each call to this regular file. The default is
+	SYNCSHIM_TRACE.
 
-Signals sent to the tool go on to the command. Other entries of LD_PRELOAD are
-kept, ahead of the library. *run* also deals with these cases:
+Signals sent to the tool go on to the command, except those of job control. One
+that a process sends to the whole process group therefore reaches the command
+twice; the terminal's, such as Ctrl-C, reach it once.
+
+Other entries of LD_PRELOAD are kept, ahead of the library. *run* also deals with
+these cases:
 
 _The command is killed._
 	The tool writes the dump, with every call counted up to then.
@@ -72,7 +78,7 @@ _The command never loads the library_, as when it is static or setuid.
 With a _dump_, shows it as a table. It must be JSON; *-* is standard input.
 
 With a _pid_, shows the run that the process belongs to, as it is now. The run's
-first process will do even after it has ended. If all of a run's processes were
+first process will do even after it has ended. If a run's last process was
 killed, the run is _orphaned_: *stats* then also writes its dump and trace and
 frees its memory. Root does that as the user who owns the run.
 
