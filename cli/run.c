@@ -8,6 +8,7 @@
 #include "shim/program.h"
 #include "shim/report/dump.h"
 #include "shim/run/members.h"
+#include "shim/run/trace.h"
 #include "shim/text.h"
 
 static const char help[] =
@@ -88,6 +89,8 @@ static void check_and_export(const struct settings *settings, struct ruleset *ru
     if (error)
         fail("cannot write the dump %s: %s", settings->dump, strerror(-error));
     error = *settings->trace ? dump_check_path(final_path(settings->trace, getpid())) : 0;
+    if (*settings->trace && trace_path_is_stream(final_path(settings->trace, getpid())))
+        fail("the trace %s is a stream or a device; name a regular file", settings->trace);
     if (error)
         fail("cannot write the trace %s: %s", settings->trace, strerror(-error));
     setenv("SYNCSHIM_POLICY", rules->text, 1);

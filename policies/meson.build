@@ -15,7 +15,6 @@ policy_sources = files(
   'fail.c',
   'timing.c',
   'sort/flush.c',
-  'sort/lock.c',
   'sort/outlet.c',
   'sort/sort.c',
   'sort/store.c',

@@ -105,6 +105,7 @@ enum notice {
     NOTICE_FORKING,   /* this thread is about to fork; file is NULL */
     NOTICE_FORKED,    /* this is the child of a fork; file is NULL */
     NOTICE_LEAVING,   /* the process is about to exit, exec or enter a sandbox; file is NULL */
+    NOTICE_STAYING,   /* ... but the exec has failed; file is NULL */
     NOTICE_SPAWNING,  /* another program is about to be started; file is NULL */
 };
 

@@ -12,6 +12,7 @@ shim_sources = report_sources + rules_sources + files(
   'files/mappings.c',
   'files/paths.c',
   'kernel.c',
+  'lock.c',
   'program.c',
   'real.c',
   'run/finish.c',

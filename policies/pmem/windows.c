@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "medium.h"
+#include "shim/lock.h"
 
 enum {
     LENGTH_UNIT = 1 << 20
@@ -20,9 +21,7 @@ static size_t bytes_mapped;
 /* Signals wait meanwhile, since a handler may write, fork or never return. */
 static uint64_t lock(void)
 {
-    uint64_t all = ~(uint64_t)0;
-    uint64_t signals = 0;
-    sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &signals, sizeof all);
+    uint64_t signals = signals_block();
     while (atomic_exchange(&busy, true))
         sys(SYS_nanosleep, &(struct timespec){.tv_nsec = 10 * 1000}, NULL);
     return signals;
@@ -31,7 +30,7 @@ static uint64_t lock(void)
 static void unlock(uint64_t signals)
 {
     busy = false;
-    sys(SYS_rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof signals);
+    signals_restore(signals);
 }
 
 /* False if a thread is still copying into it. Then a later sweep finishes the job. */
@@ -224,13 +223,12 @@ enum pmem_reason window_make(const struct step *step, const struct file *file,
     return reason;
 }
 
-bool windows_retire(struct pmem_run *run, struct pmem_file *state)
+void windows_retire(struct pmem_run *run, struct pmem_file *state)
 {
     if (!state->generation)
-        return false;
+        return;
     state->generation = ++run->generations;
     run->retirements++;
-    return true;
 }
 
 void windows_sweep(struct pmem_run *run, const struct pmem_file *state)

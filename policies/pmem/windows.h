@@ -73,8 +73,8 @@ enum pmem_reason window_make(const struct step *step, const struct file *file,
                              struct pmem_file *state, uint64_t offset, size_t length,
                              char **address);
 
-/* Makes the file's windows stale in every process. False if it never had any. */
-bool windows_retire(struct pmem_run *run, struct pmem_file *state);
+/* Makes the file's windows stale in every process. */
+void windows_retire(struct pmem_run *run, struct pmem_file *state);
 
 /* Unmaps the stale windows, and also those of `state` unless that is NULL. */
 void windows_sweep(struct pmem_run *run, const struct pmem_file *state);

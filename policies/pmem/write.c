@@ -9,8 +9,8 @@
 #include "windows.h"
 
 enum {
-    WRITE_FLAGS_SYNCHRONOUS = 0x2 | 0x4, /* RWF_DSYNC | RWF_SYNC */
-    LONGEST_WRITE = 0x7ffff000,          /* the kernel writes no more at once */
+    WRITE_FLAGS_SYNCHRONOUS = RWF_DSYNC | RWF_SYNC,
+    LONGEST_WRITE = 0x7ffff000, /* the kernel writes no more at once */
     SECTOR = 512,
 };
 

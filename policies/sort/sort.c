@@ -219,8 +219,8 @@ static int notice(const struct step *step, enum notice notice, const struct file
         flush_all(FLUSH_SPAWN); /* the new program may not load the library */
     } else if (notice == NOTICE_LEAVING) {
         leave();
-    } else if (notice == NOTICE_FORKED) {
-        transfer_forked();
+    } else if (notice == NOTICE_FORKED || notice == NOTICE_STAYING) {
+        transfer_stay();
     } else if (notice == NOTICE_ASYNC_IO) {
         stop_holding(STOP_ASYNC_IO);
     } else if (notice == NOTICE_CONFINING) {

@@ -6,7 +6,6 @@
  *   flush.c     issuing a file's held pages in order
  *   outlet.c    finding a descriptor to issue them through
  *   store.c     the held pages, in memory that the run shares
- *   lock.c      locks that survive signals and their holder's death
  */
 #pragma once
 
@@ -71,7 +70,7 @@ void transfer_start(void);
 
 /* This process holds no more writes: it may be gone before it could flush them. */
 void transfer_leave(void);
-void transfer_forked(void);
+void transfer_stay(void);
 
 static inline uint64_t distance(off_t a, off_t b)
 {

@@ -13,7 +13,7 @@
 
 #include <limits.h>
 
-#include "lock.h"
+#include "shim/lock.h"
 #include "sort.h"
 
 enum {

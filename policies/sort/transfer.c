@@ -37,7 +37,7 @@ void transfer_leave(void)
     signals_restore(signals);
 }
 
-void transfer_forked(void)
+void transfer_stay(void)
 {
     leaving = false;
 }

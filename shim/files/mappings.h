@@ -1,4 +1,4 @@
-/* The program's shared mappings of files that it may write, so that msync can find its file. */
+/* The program's shared mappings of files, so that msync can find its file. */
 #pragma once
 
 #include "policies/policy.h"

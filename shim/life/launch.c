@@ -87,16 +87,8 @@ static int exec_outside_run(const struct launch *launch)
     return result;
 }
 
-int launch_program(const struct launch *launch)
+static int start_from_run(const struct launch *launch, bool vforked)
 {
-    if (!shim_ready() || shim.confined)
-        return launch->start(launch, launch->environment);
-    bool vforked = borrowing_memory();
-    if (!vforked)
-        notify_all(launch->child ? NOTICE_SPAWNING : NOTICE_LEAVING);
-    if (!shim.run)
-        return launch->start(launch, launch->environment);
-
     if (!stays_in_run(launch))
         return launch->child ? launch->start(launch, launch->environment)
                              : exec_outside_run(launch);
@@ -105,6 +97,20 @@ int launch_program(const struct launch *launch)
     int result = start_with_ticket(launch);
     if (launch->child && result == 0)
         member_expect(shim.run, *launch->child);
+    return result;
+}
+
+int launch_program(const struct launch *launch)
+{
+    if (!shim_ready() || shim.confined)
+        return launch->start(launch, launch->environment);
+    bool vforked = borrowing_memory();
+    if (!vforked)
+        notify_all(launch->child ? NOTICE_SPAWNING : NOTICE_LEAVING);
+    int result =
+        shim.run ? start_from_run(launch, vforked) : launch->start(launch, launch->environment);
+    if (!vforked && !launch->child)
+        notify_all(NOTICE_STAYING);
     return result;
 }
 

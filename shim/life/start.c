@@ -122,9 +122,9 @@ static void fix_output_paths(const struct settings *settings)
     int error = dump[0] == '/' ? dump_check_path(dump) : 0;
     if (error)
         refuse("SYNCSHIM_STATS: cannot write ", dump, ": ", error_words(-error));
-    error = trace[0] ? trace_check_path(trace) : 0;
-    if (error == -ESPIPE)
+    if (trace[0] && trace_path_is_stream(trace))
         refuse("SYNCSHIM_TRACE: ", trace, " is a stream or a device; name a regular file");
+    error = trace[0] ? trace_check_path(trace) : 0;
     if (error)
         refuse("SYNCSHIM_TRACE: cannot write ", trace, ": ", error_words(-error));
 }

@@ -7,6 +7,7 @@
 #include "record.h"
 #include "shim/clock.h"
 #include "shim/files/paths.h"
+#include "shim/lock.h"
 #include "shim/text.h"
 
 static const char header[] = "time,pid,role,call,path,offset,length,rule,duration,result\n";
@@ -21,7 +22,7 @@ static long open_trace(const char *path)
     return sys(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
 }
 
-int trace_check_path(const char *path)
+bool trace_path_is_stream(const char *path)
 {
     /* Each process opens it anew, so /dev/stdout could be anything, and a FIFO would hang. */
     struct stat status = {0};
@@ -29,19 +30,18 @@ int trace_check_path(const char *path)
                     !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) ||
                    path_is_under(path, "/dev/fd") || path_is_under(path, "/proc/self") ||
                    strncmp(path, "/dev/std", strlen("/dev/std")) == 0;
-    if (special && strcmp(path, "/dev/null") != 0)
-        return -ESPIPE;
+    return special && strcmp(path, "/dev/null") != 0;
+}
+
+int trace_check_path(const char *path)
+{
     long fd = open_trace(path);
     return (int)(fd < 0 ? fd : sys(SYS_close, fd));
 }
 
 void trace_begin(struct run *run)
 {
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&run->trace.lock, &attributes);
+    lock_init(&run->trace.lock);
     memcpy(run->trace.buffer, header, sizeof header - 1);
     run->trace.produced = sizeof header - 1;
 }
@@ -53,17 +53,15 @@ void trace_begin(struct run *run)
  */
 static uint64_t lock(struct run *run)
 {
-    uint64_t all = UINT64_MAX, before = 0;
-    sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
-    if (pthread_mutex_lock(&run->trace.lock) == EOWNERDEAD)
-        pthread_mutex_consistent(&run->trace.lock);
+    uint64_t before = signals_block();
+    lock_take(&run->trace.lock);
     return before;
 }
 
 static void unlock(struct run *run, uint64_t signals)
 {
     pthread_mutex_unlock(&run->trace.lock);
-    sys(SYS_rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof signals);
+    signals_restore(signals);
 }
 
 static size_t buffered(const struct run *run)

@@ -4,6 +4,9 @@
 
 #include "run.h"
 
+/* Such a path must be refused. */
+bool trace_path_is_stream(const char *path);
+
 /* Returns 0 if the trace can be written, or -errno. An earlier trace stays until there is a row. */
 int trace_check_path(const char *path);
 

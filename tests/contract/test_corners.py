@@ -104,3 +104,14 @@ signal.setitimer(signal.ITIMER_REAL, 0)
 print("intact")
 """
     assert shim.run(python(script), "noop", cwd=scratch).stdout == "intact\n"
+
+
+def test_sort_goes_on_holding_after_a_failed_exec(scratch):
+    (scratch / "file").write_bytes(bytes(8192))
+    script = """
+try:
+    os.execv("./missing", ["missing"])
+except FileNotFoundError:
+    os.pwrite(os.open("file", os.O_RDWR), bytes(4096), 4096)
+"""
+    assert shim.run(python(script), "sort", cwd=scratch).dump["rules"][0]["rewritten"] == 1

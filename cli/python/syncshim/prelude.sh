@@ -7,7 +7,7 @@ become_shimmed() {
 	if [ -n "${SHIM_LIBRARY:-}" ]; then
 		read -r _pid _ </proc/self/stat # In a subshell, $$ is the parent.
 		echo "$_pid" >"$RUN/shim.pid"
-		export LD_PRELOAD="$SHIM_LIBRARY${LD_PRELOAD:+:$LD_PRELOAD}"
+		export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$SHIM_LIBRARY" # ASan must come first.
 		export SYNCSHIM_POLICY="${SHIM_POLICY:-}"
 		[ -z "${SHIM_STATS:-}" ] || export SYNCSHIM_STATS="$SHIM_STATS"
 	fi

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from .. import installation, steps, workload
 from ..errors import UserError, printable
+from ..rules import check_policy
 from ..workload import Workload
 from . import arguments as command_line
 from . import crashes, machine
 from .outputs import Outputs
-from .results import Results, load
+from .results import BARE, Results, load
 from .schedule import Progress, run_rounds
-from .trials import CommandTrial, Trial, WorkloadTrial, check_policy, disk_directory
+from .trials import CommandTrial, Trial, WorkloadTrial, disk_directory
 
 
 def _list(name: str | None) -> None:
@@ -40,7 +41,8 @@ def _design(arguments: argparse.Namespace, subject: Workload, words: list[str]) 
         place = variant.directory or "."
         if not Path(place).is_dir():
             raise UserError(f"{place} is not a directory")
-        check_policy(variant.policy)
+        if variant.policy != BARE:
+            check_policy(variant.policy)
         unsafe = subject.configured(variant.options, variant.settings).unsafe_settings()
         variant.risks = [f"the database runs with {setting}" for setting in unsafe]
         if variant.directory:

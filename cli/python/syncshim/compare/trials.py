@@ -26,22 +26,6 @@ class Trial(Protocol):
         """Measure round `number`. Raises StepFailed."""
 
 
-def check_policy(policy: str) -> None:
-    """Have the library judge the rules now, rather than after minutes of setting up."""
-    if policy == BARE:
-        return
-    preload = {"LD_PRELOAD": installation.library().name, "SYNCSHIM_POLICY": policy}
-    # By name, since LD_PRELOAD cannot hold a path with a space.
-    preload["LD_LIBRARY_PATH"] = ":".join(
-        filter(None, (str(installation.library().parent), os.environ.get("LD_LIBRARY_PATH")))
-    )
-    result = subprocess.run(
-        ["true"], env=steps.base_environment() | preload, capture_output=True, check=False
-    )
-    if result.returncode:
-        raise UserError(result.stderr.decode(errors="replace").strip().removeprefix("syncshim: "))
-
-
 def _copy_library(directory: Path) -> Path:
     """Put the library where a server's user can read it, which under /root it cannot."""
     copy = Path(shutil.copy(installation.library(), directory))
@@ -192,7 +176,7 @@ class CommandTrial:
         launcher = 'echo $$ >"$0/shim.pid"; export LD_PRELOAD="$1"; shift; exec "$@"'
         preloads = [environment.get("LD_PRELOAD", "")]
         if variant.policy != BARE:
-            preloads.insert(0, str(_copy_library(run)))
+            preloads.append(str(_copy_library(run)))  # ASan must come first.
             environment["SYNCSHIM_POLICY"] = variant.policy
             environment["SYNCSHIM_STATS"] = str(run / "stats.json")
         preload = ":".join(filter(None, preloads))

@@ -19,7 +19,7 @@ SOCKET = "disk.sock"
 ADDRESS = f"/proc/self/cwd/{SOCKET}"
 
 # This stands in for a reboot, so no process, shared memory or cached page may outlast it. The pages
-# go with the file system and the device. The library's segment is in /dev/shm.
+# go with the file system and the device.
 END_EVERYTHING = f"""
 until kill -9 -1 2>/dev/null; {BUSYBOX} umount {MOUNT_POINT} 2>/dev/null; do
     {BUSYBOX} sleep 0.05

@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import random
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +13,8 @@ from pathlib import Path
 
 from .. import installation
 from ..errors import UserError, printable
-from ..steps import StepFailed, base_environment, require_programs, scratch, uninterrupted
+from ..rules import check_policy
+from ..steps import StepFailed, require_programs, scratch, uninterrupted
 from ..workload import Workload, load
 from .channel import GuestError
 from .cut import power_cut, prepare
@@ -62,16 +62,6 @@ class Experiment:
                 partial = output.with_name(f".{output.name}.{os.getpid()}")
                 partial.write_text(self.as_json() + "\n")
                 partial.replace(output)
-
-
-def check_policy(policy: str) -> None:
-    """Let the library refuse a bad rule now, and not a minute later in the guest."""
-    shimmed = {"LD_PRELOAD": str(installation.library()), "SYNCSHIM_POLICY": policy}
-    done = subprocess.run(
-        ["/bin/true"], env=base_environment() | shimmed, capture_output=True, check=False
-    )
-    if done.returncode:
-        raise UserError(done.stderr.decode(errors="replace").strip().removeprefix("syncshim: "))
 
 
 def check_output(output: Path) -> None:

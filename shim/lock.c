@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <time.h>
 
-#include "shim/sys.h"
+#include "sys.h"
 
 enum {
     SPINS = 100,
