@@ -47,6 +47,8 @@ def work(server):
 
 
 def check(server):
+    # EXTENDED warns of index records that await their purge, so let the purge finish first.
+    server.sql("SET GLOBAL innodb_max_purge_lag_wait = 0")
     verdicts = server.sql("CHECK TABLE d.inno, d.aria EXTENDED").splitlines()
     assert verdicts == [f"d.{table}\tcheck\tstatus\tOK" for table in ("inno", "aria")]
     sums = server.sql("SELECT SUM(n) FROM d.inno; SELECT SUM(n) FROM d.aria").split()
