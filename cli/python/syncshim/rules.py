@@ -15,7 +15,7 @@ def check_policy(policy: str) -> None:
         filter(None, (str(installation.library().parent), os.environ.get("LD_LIBRARY_PATH")))
     )
     result = subprocess.run(
-        ["true"], env=steps.base_environment() | preload, capture_output=True, check=False
+        ["/bin/true"], env=steps.base_environment() | preload, capture_output=True, check=False
     )
     if result.returncode:
         raise UserError(result.stderr.decode(errors="replace").strip().removeprefix("syncshim: "))
