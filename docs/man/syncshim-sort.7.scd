@@ -152,6 +152,11 @@ and cannot open one, for want of permission or of a free number.
 
 # CAVEATS
 
+An SQLite reader outside the run can get a wrong answer in WAL mode. A passive
+checkpoint, as the automatic ones are, may stop short and then announces its
+progress through shared memory with no sync, while its pages are still held. Keep
+readers inside the run, or set *wal_autocheckpoint=0* and checkpoint with *FULL*.
+
 *If the run's last process is killed, held writes are lost*, as in a power cut,
 and are never replayed. That holds for any fatal signal, so also for Ctrl-C on a
 program without a handler. A database that syncs recovers. One that does not
@@ -163,8 +168,8 @@ writer is killed, and nobody opens the file again.
 
 *Programs outside the run do not see held writes.* A backup tool that copies
 live files gets older pages; *pg_basebackup* is safe, since the server reads
-them. SQLite readers outside the run are safe as long as the writer syncs and
-class *wal* is not held. Writing to a file from outside while it has pages held
+them. SQLite readers outside the run need that care with checkpoints, a writer
+that syncs, and class *wal* not held. Writing to a file from outside while it has pages held
 is not supported.
 
 The file's modification time moves at the first held write and at the flush, and
