@@ -14,6 +14,7 @@ policy_sources = files(
   'delay.c',
   'fail.c',
   'timing.c',
+  'sort/checkpoint.c',
   'sort/flush.c',
   'sort/outlet.c',
   'sort/sort.c',

@@ -222,6 +222,9 @@ struct policy {
     /* Returns 0 or -errno. Without a file, it goes to one step of the policy, no bystander. */
     int (*notice)(const struct step *step, enum notice notice, const struct file *file);
 
+    /* After fcntl() has taken or released a record lock, and before the program goes on. */
+    void (*lock_changed)(const struct file *file, const struct flock *lock);
+
     /* May run in the tool, where start() was never called: use only `shared` and the options. */
     void (*report)(const struct step *step, struct reporter *reporter);
 };

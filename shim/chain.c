@@ -123,6 +123,15 @@ void notify_all(enum notice notice)
     errno = saved;
 }
 
+void notify_of_lock(const struct file *file, const struct flock *lock)
+{
+    int saved = errno;
+    for (const struct step *step = rule_of(file)->chain; step; step = step->next)
+        if (step->policy->lock_changed)
+            step->policy->lock_changed(file, lock);
+    errno = saved;
+}
+
 /* ---- For policies ---- */
 
 const struct step *file_step(const struct policy *policy, const struct file *file)

@@ -25,6 +25,7 @@ static inline const struct rule *rule_of(const struct file *file)
     return &shim.rules.rules[file->rule];
 }
 
-/* Both leave errno alone. notify() returns the first error that a step gave. */
+/* All leave errno alone. notify() returns the first error that a step gave. */
 int notify(enum notice notice, const struct file *file);
 void notify_all(enum notice notice);
+void notify_of_lock(const struct file *file, const struct flock *lock);

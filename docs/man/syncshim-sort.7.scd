@@ -91,6 +91,10 @@ The dump counts each cause as *flush\_*_cause_.
 	A process sets up io_uring or kernel AIO, enters a seccomp sandbox or limits
 	the size of files. The run holds nothing from then on, and the dump warns.
 
+*checkpoint*
+	SQLite is about to announce a checkpoint, or a writer may cut one short. See
+	SQLITE below.
+
 Truncation drops what is held beyond the new size. An unlinked file keeps its
 pages until it is closed, since they can still be read. If its writer is killed
 instead, they keep their space in the buffer until the inode number is used again.
@@ -119,6 +123,8 @@ The rule's *passed* counts them by reason.
 :  No other process could open the file: no name, no write permission, no /proc
 |  *leaving*
 :  The process is exiting, or is a child of *vfork*
+|  *checkpoint*
+:  Part of an SQLite checkpoint that will not reach the end of the WAL
 |  *unusual*
 :  A device, other *RWF* flags, or arguments that the kernel may refuse
 
@@ -150,12 +156,17 @@ at exit is printed on stderr.
 A sync also fails if its process has no descriptor that can write the held pages
 and cannot open one, for want of permission or of a free number.
 
-# CAVEATS
+# SQLITE
 
-An SQLite reader outside the run can get a wrong answer in WAL mode. A passive
-checkpoint, as the automatic ones are, may stop short and then announces its
-progress through shared memory with no sync, while its pages are still held. Keep
-readers inside the run, or set *wal_autocheckpoint=0* and checkpoint with *FULL*.
+Readers may be outside the run, in every journal mode. In WAL mode a checkpoint
+announces its pages through shared memory. One that copies the whole WAL makes a
+call first, at which they are flushed. One that falls short, because a reader is
+behind or a writer commits meanwhile, makes none, so its writes are not held.
+
+With readers outside, keep all writers inside the run, and do not hold class
+*wal*: commits are announced through shared memory too.
+
+# CAVEATS
 
 *If the run's last process is killed, held writes are lost*, as in a power cut,
 and are never replayed. That holds for any fatal signal, so also for Ctrl-C on a
@@ -168,9 +179,7 @@ writer is killed, and nobody opens the file again.
 
 *Programs outside the run do not see held writes.* A backup tool that copies
 live files gets older pages; *pg_basebackup* is safe, since the server reads
-them. SQLite readers outside the run need that care with checkpoints, a writer
-that syncs, and class *wal* not held. Writing to a file from outside while it has pages held
-is not supported.
+them. Writing to a file from outside while it has pages held is not supported.
 
 The file's modification time moves at the first held write and at the flush, and
 not in between. Holes are filled only at the flush.

@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "checkpoint.h"
 #include "flush.h"
 #include "outlet.h"
 #include "shim/text.h"
@@ -76,6 +77,11 @@ static ssize_t resize(const struct step *step, struct op *op)
     bool only_allocates = !truncates && !(op->flags & ~FALLOC_FL_KEEP_SIZE);
     if (!file || (store->stop && !file->ledger) || (only_allocates && file->resizes % 2 == 0))
         return next(step, op);
+
+    /* A sync comes next, but not with synchronous=OFF. */
+    int error = checkpoint_is_copying() ? flush_file(file, op->file->fd, FLUSH_CHECKPOINT) : 0;
+    if (error)
+        return error;
 
     uint64_t signals = signals_block();
     file_lock(file, op->file->fd);
@@ -287,20 +293,32 @@ const struct policy sort_policy = {
             [PASS_UNREACHABLE] = "unreachable",
             [PASS_UNUSUAL] = "unusual",
             [PASS_LEAVING] = "leaving",
+            [PASS_CHECKPOINT] = "checkpoint",
             [PASS_NONE] = NULL,
         },
     .counters =
         (const char *const[]){
-            [WRITES_HELD] = "writes_held",         [BYTES_HELD] = "bytes_held",
-            [WRITES_ABSORBED] = "writes_absorbed", [WRITES_MERGED] = "writes_merged",
-            [WRITES_ISSUED] = "writes_issued",     [WRITES_FAILED] = "writes_failed",
-            [SEEK_BEFORE] = "seek_bytes_before",   [SEEK_AFTER] = "seek_bytes_after",
-            [FLUSH_SYNC] = "flush_sync",           [FLUSH_CLOSE] = "flush_close",
-            [FLUSH_EXIT] = "flush_exit",           [FLUSH_SPAWN] = "flush_spawn",
-            [FLUSH_RENAME] = "flush_rename",       [FLUSH_UNLOCK] = "flush_unlock",
-            [FLUSH_BUFFER] = "flush_buffer",       [FLUSH_OVERLAP] = "flush_overlap",
-            [FLUSH_EXPOSED] = "flush_exposed",     [FLUSH_INSPECT] = "flush_inspect",
-            [FLUSH_STOPPED] = "flush_stopped",     NULL,
+            [WRITES_HELD] = "writes_held",
+            [BYTES_HELD] = "bytes_held",
+            [WRITES_ABSORBED] = "writes_absorbed",
+            [WRITES_MERGED] = "writes_merged",
+            [WRITES_ISSUED] = "writes_issued",
+            [WRITES_FAILED] = "writes_failed",
+            [SEEK_BEFORE] = "seek_bytes_before",
+            [SEEK_AFTER] = "seek_bytes_after",
+            [FLUSH_SYNC] = "flush_sync",
+            [FLUSH_CLOSE] = "flush_close",
+            [FLUSH_EXIT] = "flush_exit",
+            [FLUSH_SPAWN] = "flush_spawn",
+            [FLUSH_RENAME] = "flush_rename",
+            [FLUSH_UNLOCK] = "flush_unlock",
+            [FLUSH_BUFFER] = "flush_buffer",
+            [FLUSH_OVERLAP] = "flush_overlap",
+            [FLUSH_EXPOSED] = "flush_exposed",
+            [FLUSH_INSPECT] = "flush_inspect",
+            [FLUSH_STOPPED] = "flush_stopped",
+            [FLUSH_CHECKPOINT] = "flush_checkpoint",
+            NULL,
         },
     .shared_size = shared_size,
     .inode_size = sizeof(struct sorted_file),
@@ -311,5 +329,6 @@ const struct policy sort_policy = {
     .map = map,
     .resize = resize,
     .notice = notice,
+    .lock_changed = checkpoint_follow,
     .report = report,
 };

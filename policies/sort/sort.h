@@ -1,11 +1,12 @@
 /*
  * What the parts of `sort` share.
  *
- *   sort.c      the policy's table, and all that must flush or drop held data
- *   transfer.c  reads and writes: which are held, and reading them back
- *   flush.c     issuing a file's held pages in order
- *   outlet.c    finding a descriptor to issue them through
- *   store.c     the held pages, in memory that the run shares
+ *   sort.c        the policy's table, and all that must flush or drop held data
+ *   transfer.c    reads and writes: which are held, and reading them back
+ *   flush.c       issuing a file's held pages in order
+ *   outlet.c      finding a descriptor to issue them through
+ *   store.c       the held pages, in memory that the run shares
+ *   checkpoint.c  the SQLite checkpoints whose pages must not wait
  */
 #pragma once
 
@@ -34,6 +35,7 @@ enum sort_reason {
     PASS_UNREACHABLE,
     PASS_UNUSUAL,
     PASS_LEAVING,
+    PASS_CHECKPOINT,
     PASS_NONE,
 };
 
@@ -58,6 +60,7 @@ enum sort_counter {
     FLUSH_EXPOSED,
     FLUSH_INSPECT,
     FLUSH_STOPPED,
+    FLUSH_CHECKPOINT,
 };
 
 extern const struct policy sort_policy;

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "checkpoint.h"
 #include "flush.h"
 #include "outlet.h"
 
@@ -231,6 +232,8 @@ static enum sort_reason first_objection(const struct step *step, const struct op
         return PASS_EXPOSED;
     if (op->length > LONGEST_HELD || op->length > (size_t)step->option[BUFFER])
         return PASS_LARGE;
+    if (checkpoint_falls_short())
+        return PASS_CHECKPOINT;
     return leaving || in_vfork_child() ? PASS_LEAVING : PASS_NONE;
 }
 
@@ -305,6 +308,8 @@ static enum sort_reason try_to_hold(const struct step *step, const struct op *op
     /* Whoever sets these looks for ledgers next. So either they see ours, or we see this. */
     if (file->exposed || store->stop || leaving)
         return file->exposed ? PASS_EXPOSED : leaving ? PASS_LEAVING : PASS_STOPPED;
+    if (!checkpoint_allows_holding())
+        return PASS_CHECKPOINT;
 
     uint32_t limit = (uint32_t)(step->option[BUFFER] / PAGE);
     enum sort_reason reason = store_put(ledger, op, limit, &attempt->absorbed);
@@ -359,8 +364,10 @@ static ssize_t hold_or_write(const struct step *step, struct op *op, struct sort
     uint64_t signals = signals_block();
     enum sort_reason reason = hold(step, op, file, attempt);
     signals_restore(signals);
+    /* The checkpoint's earlier pages are still held if a writer outside the run cut it short. */
+    int error = reason == PASS_CHECKPOINT ? flush_file(file, op->file->fd, FLUSH_CHECKPOINT) : 0;
     if (reason != PASS_NONE)
-        return write_through(step, op, file, reason);
+        return error ? error : write_through(step, op, file, reason);
 
     if (attempt->opened_ledger) {
         /* Whoever watches the file's time sees that it has changed. */

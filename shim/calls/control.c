@@ -69,7 +69,10 @@ static int set_lock(struct file *file, int command, struct flock *lock)
     if (file->class == CLASS_OTHER && lock->l_start >= SQLITE_FIRST_LOCK_BYTE &&
         lock->l_start <= SQLITE_LAST_LOCK_START)
         descriptor_holds_database(file->fd);
-    return real.fcntl(file->fd, command, lock);
+    int result = real.fcntl(file->fd, command, lock);
+    if (result == 0)
+        notify_of_lock(file, lock);
+    return result;
 }
 
 static int control_file(struct file *file, int command, long argument)

@@ -136,14 +136,12 @@ ACCOUNTS = 2000
 WRITER = f"""
 import itertools, os, sqlite3, time
 db = sqlite3.connect("bank.db", isolation_level=None, timeout=100)
-db.executescript("PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=0")
+db.executescript("PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=20")
 for turn in itertools.takewhile(lambda _: not os.path.exists("stop"), itertools.count(1)):
     db.executescript(f'''BEGIN IMMEDIATE;
         UPDATE account SET balance = balance - 1 WHERE id = {{turn * 7919 % {ACCOUNTS}}};
         UPDATE account SET balance = balance + 1 WHERE id = {{turn * 104729 % {ACCOUNTS}}};
         PRAGMA user_version = {{turn}}; COMMIT''')
-    if turn % 7 == 0:  # A passive checkpoint is not safe here: see CAVEATS in syncshim-sort(7).
-        db.execute("PRAGMA wal_checkpoint(FULL)").fetchall()
     time.sleep(0.001)  # In rollback mode, a writer that never rests keeps the reader out.
 db.close()
 """

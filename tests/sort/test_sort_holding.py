@@ -4,22 +4,9 @@ import fcntl
 import os
 
 import pytest
-from puppet import PAGE, PAGES, Puppet, figures
+from puppet import PAGE, PAGES, figures
 
 from support.dump import Dump
-
-
-@pytest.fixture
-def start(scratch):
-    started = []
-
-    def start_one(policy="sort"):
-        started.append(Puppet(scratch, policy))
-        return started[-1]
-
-    yield start_one
-    for each in started:
-        each.kill()
 
 
 @pytest.fixture
