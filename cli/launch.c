@@ -1,4 +1,5 @@
 #include "cli/launch.h"
+#include "shim/clock.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -91,10 +92,10 @@ static bool needs_forwarding(const siginfo_t *info, pid_t child)
 
 static void wait_for_command(struct launch *launch, const sigset_t *signals)
 {
-    uint64_t due_ms = monotonic_ns() / 1000000 + launch->time_limit_ms;
+    uint64_t due_ms = clock_ns(CLOCK_MONOTONIC) / 1000000 + launch->time_limit_ms;
     int status;
     while (waitpid(launch->pid, &status, WNOHANG) != launch->pid) {
-        uint64_t now_ms = monotonic_ns() / 1000000;
+        uint64_t now_ms = clock_ns(CLOCK_MONOTONIC) / 1000000;
         if (launch->time_limit_ms && now_ms >= due_ms) {
             kill(launch->pid, launch->timed_out ? SIGKILL : SIGTERM);
             launch->timed_out = true;

@@ -48,23 +48,14 @@ static void print_policy(const struct policy *policy)
     put(&standard_output, "\n");
 }
 
-static const char *policy_name(const void *unused, unsigned index)
-{
-    (void)unused;
-    return policies[index] ? policies[index]->name : NULL;
-}
-
 static const struct policy *named_policy(const char *name)
 {
-    struct vocabulary names = {policy_name, NULL};
-    int index = vocabulary_find(names, span_of(name));
-    if (index >= 0)
-        return policies[index];
     char message[RULES_ERROR_SIZE];
     struct parser parser = {.error = text_in(message, sizeof message)};
-    parser_fail(&parser, "unknown policy %q", span_of(name));
-    parser_suggest(&parser, names, span_of(name));
-    fail("%s", message);
+    const struct policy *policy = policy_parse(&parser, span_of(name));
+    if (!policy)
+        fail("%s", message);
+    return policy;
 }
 
 int policies_command(int argc, char **argv)

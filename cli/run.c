@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/launch.h"
+#include "shim/clock.h"
 #include "shim/program.h"
 #include "shim/report/dump.h"
 #include "shim/run/members.h"
@@ -191,7 +192,7 @@ int run_command(int argc, char **argv)
 
     struct timespec started;
     clock_gettime(CLOCK_REALTIME, &started);
-    uint64_t started_ns = monotonic_ns();
+    uint64_t started_ns = clock_ns(CLOCK_MONOTONIC);
     launch(&command);
     if (command.run) {
         command.status = conclude(&command, &settings);

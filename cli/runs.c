@@ -11,13 +11,6 @@
 #include "cli/stats.h"
 #include "shim/report/snapshot.h"
 
-uint64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 bool run_exists(const struct run *run)
 {
     struct shmid_ds status;

@@ -32,5 +32,3 @@ bool run_exists(const struct run *run);
 
 /* Finishes a run whose last process was killed. `dump`, unless NULL, replaces its dump's path. */
 bool finish_orphan(struct run *run, const char *dump);
-
-uint64_t monotonic_ns(void);

@@ -1,4 +1,5 @@
 #include "cli/top.h"
+#include "shim/clock.h"
 
 #include <curses.h>
 #include <locale.h>
@@ -88,8 +89,9 @@ static bool terminal_is_gone(void)
 /* Shows the frame until the next is due. False if the user quits. */
 static bool attend(struct viewer *viewer)
 {
-    uint64_t due_ms = monotonic_ns() / 1000000 + viewer->delay_ms;
-    for (uint64_t now_ms; (now_ms = monotonic_ns() / 1000000) < due_ms || viewer->paused;) {
+    uint64_t due_ms = clock_ns(CLOCK_MONOTONIC) / 1000000 + viewer->delay_ms;
+    for (uint64_t now_ms;
+         (now_ms = clock_ns(CLOCK_MONOTONIC) / 1000000) < due_ms || viewer->paused;) {
         draw(viewer);
         timeout(viewer->paused ? -1 : (int)(due_ms - now_ms));
         int key = getch();

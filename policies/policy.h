@@ -95,6 +95,7 @@ enum notice {
     NOTICE_EXPOSED,    /* stdio, POSIX AIO, sendfile or the like is about to use the file */
     NOTICE_INSPECTING, /* SEEK_DATA, SEEK_HOLE, a reflink, chmod, utimes or the like is next */
     NOTICE_RENAMING, /* it is about to gain, change or lose a name, though not its last; fd is -1 */
+    NOTICE_MOVED,    /* it has changed or lost a name, though not its last; fd is O_PATH */
     NOTICE_UNLINKED, /* its last name is gone, but it may still be open somewhere; fd is -1 */
     NOTICE_LOCKING,  /* flock() or an OFD lock comes next, which a mapping would keep alive */
     NOTICE_UNLOCKING, /* a lock of any kind on it is about to be released or downgraded */
@@ -261,6 +262,9 @@ static inline void *file_state(const struct step *step, const struct file *file)
  * Sends no notice and remembers nothing. False if it is no regular file, directory or block device.
  */
 bool file_describe(int fd, struct file *file);
+
+/* What tells a file from an earlier one with its inode number; 0 where the file system has none. */
+uint64_t file_generation(int fd);
 
 /* Finds the next descriptor from `fd` up that the program is known to have open on a file. */
 bool file_next_open(int fd, struct file *file);

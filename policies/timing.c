@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-#include "policy.h"
+#include "shim/clock.h"
 
 enum {
     FIRST_MARGIN_NS = 30000,
@@ -13,9 +13,7 @@ enum {
 
 uint64_t timing_now(void)
 {
-    struct timespec now = {0};
-    sys(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return clock_ns(CLOCK_MONOTONIC);
 }
 
 void timing_sleep_until(uint64_t deadline)

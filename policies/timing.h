@@ -7,9 +7,7 @@
 
 #include <stdint.h>
 
-enum {
-    NS_PER_SECOND = 1000000000
-};
+#include "shim/sys.h"
 
 /* The `max` of an option that is a time to wait. */
 #define TIMING_LONGEST (3600LL * NS_PER_SECOND)

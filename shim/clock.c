@@ -2,11 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "files/paths.h"
-
-enum {
-    NS_PER_SECOND = 1000000000
-};
+#include "proc.h"
 
 static int (*libc_clock_gettime)(clockid_t, struct timespec *);
 

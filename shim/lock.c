@@ -8,8 +8,7 @@
 
 enum {
     SPINS = 100,
-    PATIENCE_NS = 100000000,
-    NS_PER_SECOND = 1000000000
+    PATIENCE_NS = 100000000
 };
 
 uint64_t signals_block(void)

@@ -16,6 +16,10 @@
 #define RWF_APPEND 0x10
 #endif
 
+enum {
+    NS_PER_SECOND = 1000000000
+};
+
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* No lookup function and no lazy allocation, so it is safe in a signal handler. */

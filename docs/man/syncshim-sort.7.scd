@@ -173,9 +173,7 @@ and are never replayed. That holds for any fatal signal, so also for Ctrl-C on a
 program without a handler. A database that syncs recovers. One that does not
 (*fsync=off*, *synchronous=OFF*) can be corrupted by a kill that it would
 otherwise survive. While another process of the run lives, nothing is lost,
-provided that it is allowed to open the file. There is one exception: held pages
-that no sync covered can be lost if their write raced a rename of the file, the
-writer is killed, and nobody opens the file again.
+provided that it is allowed to open the file.
 
 *Programs outside the run do not see held writes.* A backup tool that copies
 live files gets older pages; *pg_basebackup* is safe, since the server reads

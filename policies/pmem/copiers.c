@@ -1,9 +1,9 @@
 #include "copiers.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 
+#include "shim/proc.h"
 #include "shim/text.h"
 
 enum {
@@ -27,17 +27,9 @@ void copiers_start(void)
     copiers_fence_themselves = sys(SYS_membarrier, BARRIER_REGISTER, 0) < 0;
 }
 
-/* A thread's id means nothing in another PID namespace. */
-static uint32_t pid_namespace(void)
-{
-    struct stat status = {0};
-    sys(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
-    return (uint32_t)status.st_ino;
-}
-
 static uint64_t own_identity(void)
 {
-    return (uint64_t)pid_namespace() << 32 | (uint64_t)sys(SYS_gettid);
+    return own_pid_namespace() << 32 | (uint64_t)sys(SYS_gettid);
 }
 
 static bool is_gone(uint64_t thread, uint64_t self)
@@ -58,12 +50,8 @@ static char thread_state(uint64_t thread)
     text_add(&text, "/proc/");
     text_add_number(&text, (uint32_t)thread);
     text_add(&text, "/stat");
-    long fd = sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 'R';
     char line[64] = "";
-    sys(SYS_read, fd, line, sizeof line - 3);
-    sys(SYS_close, fd);
+    read_small_file(path, line, sizeof line - 2);
     const char *name_end = strrchr(line, ')');
     if (!name_end)
         return 'R';

@@ -6,6 +6,7 @@
 
 #include "libpmem.h"
 #include "medium.h"
+#include "policies/position.h"
 #include "windows.h"
 
 enum {
@@ -157,38 +158,25 @@ static inline enum pmem_reason copy(const struct step *step, const struct op *op
     return reason;
 }
 
-/*
- * Other processes may share the position, so it stays in the kernel. One relative lseek() claims
- * the range atomically. From then on the write must go to that range, whoever carries it out.
- */
 static ssize_t write_at_position(const struct step *step, struct op *op, struct pmem_file *state)
 {
-    const int fd = op->file->fd;
     struct op placed = *op;
     if (!state->overwriting) { /* look first, so that appends reach the kernel as they are */
-        placed.offset = sys(SYS_lseek, fd, 0, SEEK_CUR);
+        placed.offset = position_of(op);
         enum pmem_reason reason =
             placed.offset < 0 ? PASSED_UNUSUAL : rehearse(step, &placed, state);
         if (reason != NOT_PASSED)
             return write_in_kernel(step, op, state, reason);
         state->overwriting = true;
     }
-    long end = sys(SYS_lseek, fd, op->length, SEEK_CUR);
-    if (end < 0)
+    if (!position_claim(op, &placed))
         return write_in_kernel(step, op, state, PASSED_UNUSUAL);
-    placed.offset = end - (off_t)op->length;
     enum pmem_reason reason = copy(step, &placed, state);
     if (reason == NOT_PASSED)
         return (ssize_t)op->length;
 
     state->overwriting = false;
-    placed.call = op->call == CALL_WRITE ? CALL_PWRITE : CALL_PWRITEV;
-    placed.uncancellable = true;
-    ssize_t result = write_in_kernel(step, &placed, state, reason);
-    off_t unwritten = (off_t)op->length - (result > 0 ? result : 0);
-    if (unwritten)
-        sys(SYS_lseek, fd, -unwritten, SEEK_CUR);
-    return result;
+    return position_settle(op, write_in_kernel(step, &placed, state, reason));
 }
 
 ssize_t pmem_on_write(const struct step *step, struct op *op)

@@ -344,3 +344,52 @@ void flush_for_room(struct sorted_file *own, int fd)
     flush_locked(fullest, hint, FLUSH_BUFFER);
     file_unlock(fullest);
 }
+
+/* ---- After a rename ---- */
+
+/* A writer that learnt the old path has the store's lock until its ledger can be seen. */
+static void await_writers(void)
+{
+    store_lock();
+    store_unlock();
+}
+
+/* With the file's lock. */
+static void flush_for_good(struct sorted_file *file, int fd)
+{
+    store_lock();
+    store->ledgers[file->ledger].moved = file->ledger != 0;
+    store_unlock();
+    flush_locked(file, fd, FLUSH_RENAME);
+}
+
+void flush_moved_file(struct sorted_file *file, int fd)
+{
+    uint64_t signals = signals_block();
+    await_writers();
+    if (file->ledger) {
+        file_lock(file, fd);
+        flush_for_good(file, fd);
+        file_unlock(file);
+    }
+    signals_restore(signals);
+}
+
+void flush_moved_directory(int fd)
+{
+    uint64_t signals = signals_block();
+    await_writers();
+    for (uint32_t id = 1; id <= store->ledger_top; id++) {
+        struct sorted_file *file = ledger_owner(id);
+        if (!file)
+            continue;
+        file_lock(file, -1);
+        int found = file->ledger ? outlet_find_under(file->ledger, fd) : -1;
+        if (found >= 0) {
+            flush_for_good(file, found);
+            sys(SYS_close, found);
+        }
+        file_unlock(file);
+    }
+    signals_restore(signals);
+}

@@ -21,3 +21,10 @@ int flush_file(struct sorted_file *file, int fd, enum sort_counter cause);
 
 /* Files without a name that this process cannot reach are no error: no sync could save them. */
 int flush_all(enum sort_counter cause);
+
+/*
+ * A write that raced a rename is held under a path that leads nowhere, so no other process could
+ * flush it if its writer were killed. `fd` is the file's or the directory's new place.
+ */
+void flush_moved_file(struct sorted_file *file, int fd);
+void flush_moved_directory(int fd);

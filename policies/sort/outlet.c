@@ -1,18 +1,13 @@
 #include "outlet.h"
 
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "shim/text.h"
-
-/* FS_IOC_GETVERSION; <linux/fs.h> does not go with every libc's headers. */
-#define GET_GENERATION _IOR('v', 1, long)
+#include "shim/proc.h"
 
 enum {
     MAX_BORROWED_FD = 1 << 16,
-    MAX_PARKED = 64,
-    FD_PATH_SIZE = 32
+    MAX_PARKED = 64
 };
 
 static _Atomic bool withdrawn[MAX_BORROWED_FD];
@@ -26,28 +21,13 @@ static struct {
     _Atomic int fd; /* plus 1 */
 } parked[MAX_PARKED];
 
-static const char *path_of_fd(int fd, char buffer[FD_PATH_SIZE])
-{
-    struct text path = text_in(buffer, FD_PATH_SIZE);
-    text_add(&path, "/proc/self/fd/");
-    text_add_signed(&path, fd);
-    return buffer;
-}
-
-long generation_of(int fd)
-{
-    long generation = 0; /* stays 0 on a file system that has none */
-    sys(SYS_ioctl, fd, GET_GENERATION, &generation);
-    return generation;
-}
-
 bool outlet_remember(uint32_t ledger, int fd)
 {
     static const char deleted[] = " (deleted)";
     const long tail = sizeof deleted - 1;
-    char link[FD_PATH_SIZE];
+    char link[DESCRIPTOR_LINK_SIZE];
     char *path = store->paths[ledger];
-    long length = sys(SYS_readlinkat, AT_FDCWD, path_of_fd(fd, link), path, PATH_MAX);
+    long length = sys(SYS_readlinkat, AT_FDCWD, descriptor_link(fd, link), path, PATH_MAX);
     if (length <= 0 || length >= PATH_MAX)
         return false;
     path[length] = '\0';
@@ -68,6 +48,19 @@ off_t outlet_size(uint32_t ledger, int fd)
 {
     const struct ledger *file = &store->ledgers[ledger];
     return size_if_same(file->device, file->number, fd, fd < 0 ? store->paths[ledger] : NULL);
+}
+
+/* Where the directory stood in the old path is not known, so each place is tried. */
+int outlet_find_under(uint32_t ledger, int directory)
+{
+    for (const char *rest = store->paths[ledger]; (rest = strchr(rest, '/'));) {
+        int fd = (int)sys(SYS_openat, directory, ++rest, O_PATH | O_CLOEXEC);
+        if (fd >= 0 && outlet_size(ledger, fd) >= 0)
+            return fd;
+        if (fd >= 0)
+            sys(SYS_close, fd);
+    }
+    return -1;
 }
 
 /* Asks the kernel, since a process that shares the descriptor can change its flags. */
@@ -118,8 +111,8 @@ static bool still_ours(int fd, uint64_t device, uint64_t number)
 static int reopen(uint32_t ledger, int hint, bool ragged)
 {
     const struct ledger *wanted = &store->ledgers[ledger];
-    char link[FD_PATH_SIZE];
-    const char *path = hint >= 0 ? path_of_fd(hint, link) : store->paths[ledger];
+    char link[DESCRIPTOR_LINK_SIZE];
+    const char *path = hint >= 0 ? descriptor_link(hint, link) : store->paths[ledger];
 
     /* Opening and closing some other file could block, or drop its locks. */
     off_t size = size_if_same(wanted->device, wanted->number, -1, path);
@@ -128,7 +121,7 @@ static int reopen(uint32_t ledger, int hint, bool ragged)
     int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | (wanted->direct && !ragged ? O_DIRECT : 0);
     int fd = (int)sys(SYS_openat, AT_FDCWD, path, flags);
     if (fd >= 0 &&
-        (outlet_size(ledger, fd) < 0 || generation_of(fd) != ledger_owner(ledger)->generation)) {
+        (outlet_size(ledger, fd) < 0 || file_generation(fd) != ledger_owner(ledger)->generation)) {
         sys(SYS_close, fd);
         return -ESTALE;
     }

@@ -15,14 +15,14 @@ struct outlet {
 int outlet_open(uint32_t ledger, int hint, bool ragged, struct outlet *outlet);
 void outlet_close(const struct outlet *outlet);
 
-/* What tells a file from an earlier one with the same inode number. */
-long generation_of(int fd);
-
 /* Notes in a new ledger how others can open the file. False if they cannot. */
 bool outlet_remember(uint32_t ledger, int fd);
 
 /* The file's present size, by the descriptor or else by its path; or -errno. */
 off_t outlet_size(uint32_t ledger, int fd);
+
+/* An O_PATH descriptor on the file, if it moved along with this directory; or -1. */
+int outlet_find_under(uint32_t ledger, int directory);
 
 /* Another thread's flush must not pick a descriptor between its notice of closing and the close. */
 void outlet_withdraw(const struct file *file);

@@ -59,7 +59,7 @@ static int expose(struct sorted_file *file, int fd)
     if (!file)
         return 0;
     if (!file->exposed && fd >= 0)
-        file->generation = generation_of(fd);
+        file->generation = file_generation(fd);
     file->exposed = true;
     return flush_file(file, fd, FLUSH_EXPOSED);
 }
@@ -115,7 +115,7 @@ static void forget_earlier_file(struct sorted_file *file, int fd)
 {
     if (!file->ledger && !file->exposed && !file->error)
         return;
-    long generation = generation_of(fd);
+    uint64_t generation = file_generation(fd);
     if (generation == file->generation)
         return;
     uint64_t signals = signals_block();
@@ -206,6 +206,9 @@ static int notice_for_file(enum notice notice, struct sorted_file *sorted, const
         return flush_file(sorted, file->fd, FLUSH_INSPECT);
     case NOTICE_RENAMING:
         return flush_file(sorted, file->fd, FLUSH_RENAME);
+    case NOTICE_MOVED:
+        flush_moved_file(sorted, file->fd);
+        return 0;
     case NOTICE_UNLINKED:
         mark_unlinked(sorted);
         return 0;
@@ -221,6 +224,8 @@ static int notice(const struct step *step, enum notice notice, const struct file
         flush_all(FLUSH_UNLOCK);
     } else if (notice == NOTICE_RENAMING && file->kind == FILE_DIRECTORY) {
         flush_all(FLUSH_RENAME); /* the paths in the ledgers are about to be wrong */
+    } else if (notice == NOTICE_MOVED && file->kind == FILE_DIRECTORY) {
+        flush_moved_directory(file->fd);
     } else if (notice == NOTICE_SPAWNING && !in_vfork_child()) {
         flush_all(FLUSH_SPAWN); /* the new program may not load the library */
     } else if (notice == NOTICE_LEAVING) {

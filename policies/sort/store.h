@@ -29,7 +29,7 @@ struct sorted_file {
     _Atomic int error;        /* of a deferred write, for the next sync */
     _Atomic bool exposed;     /* it is reached round the library, so is never held again */
     _Atomic bool lock_ready;
-    _Atomic long generation;     /* tells the file that the above is about from a later one */
+    _Atomic uint64_t generation; /* tells the file that the above is about from a later one */
     off_t asked_end, issued_end; /* where the last write ended, for the seek distances */
     pthread_mutex_t lock;
 };
@@ -44,6 +44,7 @@ struct ledger {
     bool ragged;   /* parts of pages are held, which O_DIRECT would refuse */
     bool shuffled; /* order=random */
     bool stuck;    /* the last flush left pages behind */
+    bool moved;    /* its path is out of date, so it takes no more pages */
     bool unlinked;
 };
 

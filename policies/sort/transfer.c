@@ -4,6 +4,7 @@
 #include "checkpoint.h"
 #include "flush.h"
 #include "outlet.h"
+#include "policies/position.h"
 
 /* A longer write has little to gain, and copying it would keep everyone else waiting. */
 enum {
@@ -105,11 +106,6 @@ static bool is_void(const struct op *op, int mode)
     return !opened_for(op->file, mode) || op->length == 0;
 }
 
-static off_t move_position(const struct op *op, off_t by)
-{
-    return sys(SYS_lseek, op->file->fd, by, SEEK_CUR);
-}
-
 /* With signals blocked. Takes the store's lock at a moment when the file is not being resized. */
 static void lock_store_for(struct sorted_file *file, int fd)
 {
@@ -137,7 +133,7 @@ static bool may_touch_held(struct sorted_file *file, off_t offset, size_t length
 static ssize_t read_and_patch(const struct step *step, struct op *op, struct sorted_file *file)
 {
     file_lock(file, op->file->fd);
-    off_t offset = is_positioned(op) ? move_position(op, 0) : op->offset;
+    off_t offset = position_of(op);
     op->uncancellable = true;
     ssize_t result = next(step, op);
     if (result > 0 && offset >= 0) {
@@ -188,7 +184,7 @@ static int clear_the_way(const struct op *op, struct sorted_file *file)
 {
     if (!file || !file->ledger || is_void(op, O_WRONLY))
         return 0;
-    off_t offset = is_positioned(op) ? move_position(op, 0) : op->offset;
+    off_t offset = position_of(op);
     /* Another process may move the position on before the kernel looks at it. */
     size_t length = is_positioned(op) ? SIZE_MAX : op->length;
     if (offset < 0 || !may_touch_held(file, offset, length))
@@ -277,7 +273,7 @@ static enum sort_reason open_ledger(const struct step *step, const struct op *op
     ledger->number = op->file->number;
     ledger->direct = op->file->kernel_flags & O_DIRECT;
     ledger->shuffled = step->option[ORDER] == ORDER_RANDOM;
-    file->generation = generation_of(op->file->fd);
+    file->generation = file_generation(op->file->fd);
     ledger_open(id, file);
     return PASS_NONE;
 }
@@ -308,6 +304,8 @@ static enum sort_reason try_to_hold(const struct step *step, const struct op *op
     /* Whoever sets these looks for ledgers next. So either they see ours, or we see this. */
     if (file->exposed || store->stop || leaving)
         return file->exposed ? PASS_EXPOSED : leaving ? PASS_LEAVING : PASS_STOPPED;
+    if (store->ledgers[ledger].moved)
+        return PASS_UNREACHABLE;
     if (!checkpoint_allows_holding())
         return PASS_CHECKPOINT;
 
@@ -384,25 +382,16 @@ static ssize_t hold_or_write(const struct step *step, struct op *op, struct sort
     return (ssize_t)op->length;
 }
 
-/* Processes may share the position. One lseek claims the range, as the kernel's write would. */
 static ssize_t write_at_position(const struct step *step, struct op *op, struct sorted_file *file,
                                  struct attempt *attempt)
 {
-    off_t length = (off_t)op->length;
-    off_t end = move_position(op, length);
-    if (end < 0)
+    struct op placed;
+    if (!position_claim(op, &placed))
         return write_through(step, op, file, PASS_UNUSUAL);
-
-    struct op placed = *op;
-    placed.call = op->iov_count > 1 ? CALL_PWRITEV : CALL_PWRITE;
-    placed.offset = end - length;
-    placed.uncancellable = true;
     ssize_t result = aligned_if_direct(op, placed.offset)
                          ? hold_or_write(step, &placed, file, attempt)
                          : write_through(step, &placed, file, PASS_UNALIGNED);
-    if (result < length)
-        move_position(op, (result > 0 ? result : 0) - length);
-    return result;
+    return position_settle(op, result);
 }
 
 ssize_t sort_write(const struct step *step, struct op *op)
@@ -413,7 +402,7 @@ ssize_t sort_write(const struct step *step, struct op *op)
         return write_through(step, op, file, reason);
 
     struct attempt attempt = {0};
-    off_t offset = is_positioned(op) ? move_position(op, 0) : op->offset;
+    off_t offset = position_of(op);
     reason = second_objection(op, offset, file, &attempt.survey);
     if (reason != PASS_NONE)
         return write_through(step, op, file, reason);

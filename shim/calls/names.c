@@ -22,9 +22,15 @@ static void announce_new_name(int directory, const char *path, int flags)
         notify(NOTICE_RENAMING, &file);
 }
 
+/* Closing an O_PATH descriptor, unlike any other, leaves the process's record locks alone. */
+static int pin(int directory, const char *path)
+{
+    return (int)sys(SYS_openat, directory, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
 /* A file that may lose its last name. `pin` keeps its inode number from going to a new file. */
 struct victim {
-    long pin;
+    int pin;
     struct file file;
 };
 
@@ -36,58 +42,88 @@ static struct victim watch(int directory, const char *path)
         return victim;
     if (names > 1)
         notify(NOTICE_RENAMING, &victim.file);
-    victim.pin = sys(SYS_openat, directory, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    victim.pin = pin(directory, path);
     return victim;
 }
 
-static int unlinked(const struct victim *victim, int result)
+static int unlinked(struct victim *victim, int result)
 {
     if (victim->pin < 0)
         return result;
     struct stat status = {0};
-    if (result == 0 && sys(SYS_fstat, victim->pin, &status) == 0 && status.st_nlink == 0 &&
-        status.st_ino == victim->file.number)
-        notify(NOTICE_UNLINKED, &victim->file);
+    if (result == 0 && sys(SYS_fstat, victim->pin, &status) == 0 &&
+        status.st_ino == victim->file.number) {
+        victim->file.fd = status.st_nlink ? victim->pin : -1;
+        notify(status.st_nlink ? NOTICE_MOVED : NOTICE_UNLINKED, &victim->file);
+    }
     sys(SYS_close, victim->pin);
     return result;
 }
 
-static struct victim before_rename(int from_directory, const char *from, int to_directory,
-                                   const char *to, unsigned flags)
+struct renaming {
+    int from_directory;
+    const char *from;
+    int to_directory;
+    const char *to;
+    unsigned flags;
+    struct victim victim;
+};
+
+static void before_rename(struct renaming *call)
 {
-    announce_new_name(from_directory, from, O_NOFOLLOW);
-    if (flags & EXCHANGE)
-        announce_new_name(to_directory, to, O_NOFOLLOW);
-    return watch(to_directory, to);
+    announce_new_name(call->from_directory, call->from, O_NOFOLLOW);
+    if (call->flags & EXCHANGE)
+        announce_new_name(call->to_directory, call->to, O_NOFOLLOW);
+    call->victim = watch(call->to_directory, call->to);
 }
 
-static int renamed(const struct victim *victim, int result)
+static void announce_arrival(int directory, const char *path)
 {
-    if (result == 0 && shim_active() && shim.needs_paths)
-        descriptors_outdate();
-    return unlinked(victim, result);
+    struct file file;
+    if (!shim.owns_files || !tracked_names(directory, path, O_NOFOLLOW, &file))
+        return;
+    file.fd = pin(directory, path);
+    if (file.fd < 0)
+        return;
+    notify(NOTICE_MOVED, &file);
+    sys(SYS_close, file.fd);
+}
+
+static int renamed(struct renaming *call, int result)
+{
+    if (result == 0 && shim_active()) {
+        if (shim.needs_paths)
+            descriptors_outdate();
+        announce_arrival(call->to_directory, call->to);
+        if (call->flags & EXCHANGE)
+            announce_arrival(call->from_directory, call->from);
+    }
+    return unlinked(&call->victim, result);
 }
 
 WRAPPER(int, rename, (const char *from, const char *to))
 {
-    struct victim victim = before_rename(AT_FDCWD, from, AT_FDCWD, to, 0);
-    return renamed(&victim, REAL(rename)(from, to));
+    struct renaming call = {AT_FDCWD, from, AT_FDCWD, to, .flags = 0};
+    before_rename(&call);
+    return renamed(&call, REAL(rename)(from, to));
 }
 
 WRAPPER(int, renameat, (int from_directory, const char *from, int to_directory, const char *to))
 {
-    struct victim victim = before_rename(from_directory, from, to_directory, to, 0);
-    return renamed(&victim, REAL(renameat)(from_directory, from, to_directory, to));
+    struct renaming call = {from_directory, from, to_directory, to, .flags = 0};
+    before_rename(&call);
+    return renamed(&call, REAL(renameat)(from_directory, from, to_directory, to));
 }
 
 WRAPPER(int, renameat2,
         (int from_directory, const char *from, int to_directory, const char *to, unsigned flags))
 {
-    struct victim victim = before_rename(from_directory, from, to_directory, to, flags);
+    struct renaming call = {from_directory, from, to_directory, to, .flags = flags};
+    before_rename(&call);
     long result = REAL(renameat2)
                       ? real.renameat2(from_directory, from, to_directory, to, flags)
                       : to_libc(sys(SYS_renameat2, from_directory, from, to_directory, to, flags));
-    return renamed(&victim, (int)result);
+    return renamed(&call, (int)result);
 }
 
 WRAPPER(int, link, (const char *from, const char *to))

@@ -9,7 +9,7 @@ enum {
 
 struct inode {
     _Atomic uint64_t key;
-    _Atomic uint64_t generation; /* plus 1; 0 if unknown */
+    _Atomic uint64_t generation; /* 0 if unknown */
 };
 
 _Static_assert(sizeof(struct inode) == INODE_HEADER_SIZE, "the steps' state follows the header");
@@ -51,13 +51,16 @@ struct inode *inode_of(const struct file *file)
     return NULL;
 }
 
+uint64_t file_generation(int fd)
+{
+    uint64_t generation = 0;
+    return sys(SYS_ioctl, fd, GET_GENERATION, &generation) < 0 ? 0 : generation + 1;
+}
+
 bool inode_was_reused(const struct file *file)
 {
     /* File systems without generations, such as tmpfs, do not hand a number out again soon. */
-    uint64_t generation = 0;
-    if (!file->inode || file->kind != FILE_REGULAR ||
-        sys(SYS_ioctl, file->fd, GET_GENERATION, &generation) < 0)
-        return false;
-    uint64_t before = atomic_exchange(&file->inode->generation, generation + 1);
-    return before && before != generation + 1;
+    uint64_t generation = file->inode && file->kind == FILE_REGULAR ? file_generation(file->fd) : 0;
+    uint64_t before = generation ? atomic_exchange(&file->inode->generation, generation) : 0;
+    return before && before != generation;
 }

@@ -1,7 +1,7 @@
 #include "paths.h"
 
+#include "shim/proc.h"
 #include "shim/state.h"
-#include "shim/text.h"
 
 enum {
     POOL_SIZE = 8
@@ -31,12 +31,8 @@ bool path_of_descriptor(int fd, char path[PATH_MAX])
 {
     if (shim.confined)
         return false;
-    /* /proc/self/fd is empty once the main thread has ended. */
-    char link[48];
-    struct text text = text_in(link, sizeof link);
-    text_add(&text, "/proc/thread-self/fd/");
-    text_add_signed(&text, fd);
-    long length = sys(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
+    char link[DESCRIPTOR_LINK_SIZE];
+    long length = sys(SYS_readlinkat, AT_FDCWD, descriptor_link(fd, link), path, PATH_MAX - 1);
     if (length <= 0)
         return false;
     path[length] = '\0';
@@ -96,16 +92,4 @@ bool path_is_under(const char *path, const char *directory)
 {
     size_t length = strlen(directory);
     return strncmp(path, directory, length) == 0 && path[length] == '/';
-}
-
-size_t read_small_file(const char *path, char *buffer, size_t size)
-{
-    long fd = sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    long length = fd < 0 ? 0 : sys(SYS_read, fd, buffer, size - 1);
-    if (fd >= 0)
-        sys(SYS_close, fd);
-    if (length < 0)
-        length = 0;
-    buffer[length] = '\0';
-    return (size_t)length;
 }

@@ -1,4 +1,4 @@
-/* Paths and small files under /proc, without malloc and without PATH_MAX on the program's stack. */
+/* Paths, without malloc and without PATH_MAX on the program's stack. */
 #pragma once
 
 #include <limits.h>
@@ -24,6 +24,3 @@ void path_remember_directory(void);
 
 const char *path_base_name(const char *path);
 bool path_is_under(const char *path, const char *directory);
-
-/* Reads up to size - 1 bytes and ends them with a NUL. Returns their number, or 0. */
-size_t read_small_file(const char *path, char *buffer, size_t size);

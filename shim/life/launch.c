@@ -6,6 +6,7 @@
 #include "settings.h"
 #include "shim/chain.h"
 #include "shim/files/paths.h"
+#include "shim/proc.h"
 #include "shim/program.h"
 #include "shim/run/members.h"
 #include "shim/text.h"

@@ -9,6 +9,7 @@
 #include "shim/clock.h"
 #include "shim/files/inodes.h"
 #include "shim/files/paths.h"
+#include "shim/proc.h"
 #include "shim/real.h"
 #include "shim/report/dump.h"
 #include "shim/run/members.h"

@@ -3,25 +3,13 @@
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
+#include "shim/proc.h"
 #include "shim/report/snapshot.h"
 #include "shim/text.h"
 
 enum {
     MOUNTS_SIZE = 1 << 20
 };
-
-/* Reads a file as a string, which is empty on failure. */
-static void read_string(const char *path, char *buffer, size_t size)
-{
-    size_t length = 0;
-    long fd = sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        for (long got; (got = sys(SYS_read, fd, buffer + length, size - 1 - length)) > 0;)
-            length += (size_t)got;
-        sys(SYS_close, fd);
-    }
-    buffer[length] = '\0';
-}
 
 static void add_device(struct text *text, uint64_t device)
 {
@@ -41,7 +29,7 @@ static const char *scheduler_of(struct pool *pool, uint64_t device)
         text_add(&text, "/sys/dev/block/");
         add_device(&text, device);
         text_add(&text, places[i]);
-        read_string(path, line, sizeof line);
+        read_small_file(path, line, sizeof line);
         const char *bracket = strchr(line, '[');
         const char *name = bracket ? bracket + 1 : line;
         if (*name)
@@ -116,7 +104,7 @@ void snapshot_system(struct report *report, struct run *run)
     char *mounts = run->devices[0] ? pages_take(MOUNTS_SIZE) : NULL;
     if (!mounts)
         return;
-    read_string("/proc/self/mountinfo", mounts, MOUNTS_SIZE);
+    read_small_file("/proc/self/mountinfo", mounts, MOUNTS_SIZE);
     struct filesystem **end = &report->filesystems;
     for (unsigned i = 0; i < MAX_DEVICES; i++, end = &(*end)->next) {
         uint64_t device = run->devices[i];

@@ -40,7 +40,6 @@ static const struct ending endings[] = {
     /* MariaDB */
     ENDING("/#sql-temptable-*", TEMP),
     ENDING("/ibtmp%", TEMP),
-    ENDING("/#% (deleted)", TEMP), /* how /proc names an O_TMPFILE */
     ENDING("/ib_logfile%", WAL),
     ENDING("/aria_log.%", WAL),
     ENDING(".======", WAL),

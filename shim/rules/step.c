@@ -156,14 +156,21 @@ static call_set watched_calls(const struct policy *policy)
     return watched;
 }
 
-bool step_parse(struct parser *parser, struct span text, struct step *step)
+const struct policy *policy_parse(struct parser *parser, struct span name)
 {
     struct vocabulary names = {policy_at, NULL};
-    struct span name = span_take(&text, ':');
     int index = vocabulary_find(names, name);
-    if (index < 0)
-        return refuse_name(parser, names, name);
-    step->policy = policies[index];
+    if (index >= 0)
+        return policies[index];
+    refuse_name(parser, names, name);
+    return NULL;
+}
+
+bool step_parse(struct parser *parser, struct span text, struct step *step)
+{
+    step->policy = policy_parse(parser, span_take(&text, ':'));
+    if (!step->policy)
+        return false;
     step->calls = step->policy->calls;
     unsigned given = 0;
     while (text.start)

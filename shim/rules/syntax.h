@@ -51,6 +51,9 @@ int vocabulary_find(struct vocabulary vocabulary, struct span word);
 /* Ends the message with the nearest valid word, or with all when none is near. Returns false. */
 bool parser_suggest(struct parser *parser, struct vocabulary vocabulary, struct span word);
 
+/* Returns NULL, and fails the parser, if no policy has that name. */
+const struct policy *policy_parse(struct parser *parser, struct span name);
+
 bool step_parse(struct parser *parser, struct span text, struct step *step);
 bool value_parse(struct parser *parser, const struct policy *policy,
                  const struct policy_option *option, struct span text, int64_t *value);

@@ -1,10 +1,9 @@
 #include "members.h"
 
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "shim/clock.h"
-#include "shim/files/paths.h"
+#include "shim/proc.h"
 #include "shim/text.h"
 
 /*
@@ -24,7 +23,7 @@ static bool foreign; /* see members_check_namespace() */
 
 static uint64_t ticks_now(void)
 {
-    return clock_ns(CLOCK_BOOTTIME) / (1000000000 / TICKS_PER_SECOND);
+    return clock_ns(CLOCK_BOOTTIME) / (NS_PER_SECOND / TICKS_PER_SECOND);
 }
 
 uint64_t member_word(pid_t pid)
@@ -89,13 +88,6 @@ bool member_is_alive(uint64_t word)
     if (ending && text_take_number(&threads) <= 1)
         return false;
     return text_take_number(&started) <= (word >> TIME_SHIFT) + 1;
-}
-
-static uint64_t own_pid_namespace(void)
-{
-    struct stat status = {0};
-    sys(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
-    return status.st_ino;
 }
 
 /* Counts live members, up to `enough`, and frees the places of those that died without leaving. */

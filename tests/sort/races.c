@@ -115,6 +115,28 @@ static void descriptors_come_and_go(void)
         CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
+static void *outlive_main_thread(void *main_thread)
+{
+    CHECK(pthread_join(*(pthread_t *)main_thread, NULL) == 0);
+    while (access("/proc/self/fd/0", F_OK) == 0)
+        sched_yield();
+    for (long i = 0; i < 100; i++)
+        write_and_read_back(i, 0);
+    exit(0);
+}
+
+/* /proc/self/fd is empty from then on. */
+static void main_thread_ends(void)
+{
+    static pthread_t self;
+    pthread_t other;
+    self = pthread_self();
+    fd = open("file", O_RDWR | O_CREAT, 0644);
+    CHECK(ftruncate(fd, PAGE) == 0);
+    CHECK(pthread_create(&other, NULL, outlive_main_thread, &self) == 0);
+    pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -122,6 +144,7 @@ int main(int argc, char **argv)
         {"signal_handler", signal_handler},
         {"cancellation", cancellation},
         {"descriptors_come_and_go", descriptors_come_and_go},
+        {"main_thread_ends", main_thread_ends},
     };
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));
 }

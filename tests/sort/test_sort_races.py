@@ -1,9 +1,13 @@
 """Processes, threads, signals and kills that meet inside sort."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from puppet import figures
 
 from support import build, model, shim
+from support.processes import wait_until
 
 CHAINS = [
     "sort",
@@ -44,8 +48,46 @@ def test_a_kill_at_any_instruction(scratch, action, stride):
 
 
 @pytest.mark.parametrize(
-    "scenario", ["shared_position", "signal_handler", "cancellation", "descriptors_come_and_go"]
+    "scenario",
+    [
+        "shared_position",
+        "signal_handler",
+        "cancellation",
+        "descriptors_come_and_go",
+        "main_thread_ends",
+    ],
 )
 def test_race(scratch, scenario):
     result = shim.run([build.program("sort/races"), scenario], "sort", cwd=scratch)
     assert figures(result.dump)["writes_held"] > 50
+
+
+@pytest.mark.parametrize(
+    ("move", "name"),
+    [
+        ("rename('a/b/file', 'a/b/other')", "a/b/other"),
+        ("rename('a', 'c')", "c/b/file"),
+        ("rename('a/b', 'c')", "c/file"),
+        ("libc.renameat2(-100, b'spare', -100, b'a/b/file', 2)", "spare"),
+        ("unlink('a/b/file')", "second"),
+    ],
+)
+def test_a_write_that_races_the_loss_of_its_path_outlives_its_writer(scratch, start, move, name):
+    """The write comes while `pace` keeps the mover in the flush that precedes the move."""
+    path = scratch / "a/b/file"
+    puppet = start("sort+pace:rate=20K@**/a/b/file")
+    puppet.do("makedirs('a/b'); mknod('spare'); mkfifo('go'); link('file', 'second')")
+    puppet.do("close(fd); rename('file', 'a/b/file'); fd = open('a/b/file', O_RDWR)")
+    writer = "put(fd, 1, b'a'), write(told, b'.'), read(open('go', O_RDONLY), 1), put(fd, 2, b'b')"
+    puppet.do("heard, told = pipe(); ready, closed = pipe()")
+    puppet.do(f"pid = fork() or (read(ready, 1), {writer}, kill(getpid(), 9))")
+    puppet.do("close(fd); write(closed, b'.'); read(heard, 1)")
+
+    with ThreadPoolExecutor() as pool, path.open("rb", buffering=0) as outside:
+        moved = pool.submit(puppet.do, move)
+        wait_until(lambda: os.pread(outside.fileno(), 1, 4096) == b"a", "the flush")
+        (scratch / "go").write_text("")
+        moved.result()
+    assert puppet.ask("waitpid(pid, 0)[1]") == 9
+    puppet.finish()
+    assert (scratch / name).read_bytes()[:16384:4096] == b".ab."

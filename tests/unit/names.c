@@ -33,7 +33,6 @@ TEST(scratch_files_are_temp)
     assert_class("temp", "base/pgsql_tmp/pgsql_tmp12.0 base/pgsql_tmp/12.0.fileset/i1of8.p0.0 "
                          "base/5/t3_16400 base/5/t3_16400_fsm space/PG_15_202209061/5/t3_1.1 "
                          "ibtmp1 #sql-temptable-1f-2-0.MAD etilqs_4f2a ");
-    assert_int_equal(class_of_path("/tmp/#1234 (deleted)"), CLASS_TEMP);
 }
 
 TEST(what_is_renamed_into_place_is_never_temp)
