@@ -4,7 +4,8 @@
  *   sort passes PASSES buffered|direct   scrambled 8 KiB overwrites of the whole file, then a sync
  *   sort passes PASSES ordered           the same bytes in ascending 4 MiB O_DIRECT writes
  *   sort reads                           8 KiB reads of a file with nothing held
- *   sort growth MIB                      the same overwrites without a sync, until MIB are written
+ *   sort growth MIB                      the same overwrites without a sync, timed in stretches of
+ * MIB
  */
 #include <fcntl.h>
 #include <stdbool.h>
@@ -12,13 +13,7 @@
 
 #include "bench.h"
 
-enum {
-    BLOCK = 8192,
-    MIB = 1 << 20,
-    MAX_PASSES = 100,
-    READS = 500,
-    READ_BATCHES = 200
-};
+enum { BLOCK = 8192, MIB = 1 << 20, MAX_PASSES = 100, READS = 500, READ_BATCHES = 200 };
 
 static _Alignas(4096) char block[BLOCK];
 
@@ -94,14 +89,18 @@ static void reads(const struct target *target)
     report("ns", median(times, READ_BATCHES));
 }
 
-/* The close is timed too: it issues what is still held. */
-static void growth(const struct target *target, size_t mib)
+/* The first stretch faults the buffer in. Each later one finds it full, and so flushes it once. */
+static void growth(struct target target, size_t mib)
 {
-    size_t count = mib * (MIB / BLOCK);
-    double start = now_ns();
-    overwrite(target, count);
-    MUST(close(target->fd) == 0);
-    report("ns", (now_ns() - start) / (double)count);
+    size_t stretch = mib * (MIB / BLOCK), stretches = target.blocks / stretch;
+    MUST(stretches > 2);
+    target.blocks = stretch;
+    for (size_t i = 0; i < stretches; i++, target.order += stretch) {
+        double start = now_ns();
+        overwrite(&target, stretch);
+        if (i == 1 || i == stretches - 1)
+            report(i == 1 ? "early" : "late", (now_ns() - start) / (double)stretch);
+    }
 }
 
 int main(int argc, char **argv)
@@ -113,7 +112,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "passes") == 0)
         passes(&target, number, strcmp(way, "ordered") == 0);
     else if (strcmp(argv[1], "growth") == 0)
-        growth(&target, number);
+        growth(target, number);
     else
         reads(&target);
     free(target.order);

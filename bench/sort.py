@@ -88,17 +88,18 @@ class Benchmark:
 
     def growth(self) -> None:
         """Each block is written once, so nothing is absorbed, and the buffer fills ten times."""
-        runs = {}
-        for name, mib in {"256 MiB": 256, "2.5 GiB": 2560}.items():
-            make_file(self.scratch / name, mib)
-            runs[name] = functools.partial(self.write_once, self.scratch / name, mib)
-        times = harness.column(harness.interleave(runs, max(self.rounds // 3, 2), "growth"), "ns")
-        self.table.compare("A write, over 2.5 GiB", times, "2.5 GiB", "256 MiB", "ns", at_most=FLAT)
+        make_file(self.scratch, 2560)
+        samples = harness.interleave({"sort": self.write_once}, self.rounds, "growth")["sort"]
+        times = {
+            "late": [sample["late"] for sample in samples],
+            "the second 256 MiB": [sample["early"] for sample in samples],
+        }
+        label = "A write in the last 256 MiB of 2.5 GiB"
+        self.table.compare(label, times, "late", "the second 256 MiB", "ns", at_most=FLAT)
 
-    @staticmethod
-    def write_once(directory: Path, mib: int) -> dict[str, float]:
-        figures = loop(directory, "sort", "growth", mib)
-        with (directory / "file").open("rb") as file:
+    def write_once(self) -> dict[str, float]:
+        figures = loop(self.scratch, "sort", "growth", 256)
+        with (self.scratch / "file").open("rb") as file:
             os.fsync(file.fileno())  # Or the next turn would pay for this one's writeback.
         return figures
 

@@ -5,10 +5,7 @@
 
 #include "bench.h"
 
-enum {
-    BLOCK = 8192,
-    BLOCKS_PER_MIB = 128
-};
+enum { BLOCK = 8192, BLOCKS_PER_MIB = 128 };
 
 static void time_syncs(int fd, long count)
 {

@@ -80,9 +80,7 @@ char *string_of(const char *format, ...)
 
 const char *command_line(const struct entry *words)
 {
-    enum {
-        LONGEST = 100
-    };
+    enum { LONGEST = 100 };
     const char *line = "";
     for (; words && strlen(line) <= LONGEST; words = words->next)
         line = string_of("%s%s%s", line, *line ? " " : "", words->name);

@@ -3,11 +3,7 @@
 
 #include "cli/stats.h"
 
-enum unit {
-    COUNT,
-    BYTES,
-    TIME
-};
+enum unit { COUNT, BYTES, TIME };
 
 static const char *quantity(enum unit unit, uint64_t value)
 {

@@ -7,11 +7,7 @@
 #include "shim/report/output.h"
 #include "shim/sys.h"
 
-enum {
-    STATUS_OWN_ERROR = 125,
-    STATUS_CANNOT_RUN = 126,
-    STATUS_NOT_FOUND = 127
-};
+enum { STATUS_OWN_ERROR = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 
 /* ---- Commands. argv[0] is the command's name. ---- */
 

@@ -162,9 +162,7 @@ static size_t find_changes(struct change *changes, const struct subtotal *before
 static void show_groups(const struct frame *frame, const char *title, const struct subtotal *before,
                         const struct subtotal *now, size_t limit)
 {
-    enum {
-        NAME_WIDTH = 26
-    };
+    enum { NAME_WIDTH = 26 };
     static struct change changes[CLASS_COUNT + MAX_FILE_ROWS];
     size_t count = find_changes(changes, before, now);
     show(frame, true, "%-*s %10s %10s %9s %10s %7s", NAME_WIDTH + 1, title, "READ/s", "WRITTEN/s",

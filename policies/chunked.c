@@ -3,19 +3,9 @@
 #include "policy.h"
 #include "timing.h"
 
-enum {
-    SIZE,
-    PAUSE
-};
-enum {
-    NOT_A_REGULAR_FILE,
-    EMPTY_FILE,
-    SYNCHRONOUS_WRITE,
-    UNSUPPORTED
-};
-enum {
-    PIECES
-};
+enum { SIZE, PAUSE };
+enum { NOT_A_REGULAR_FILE, EMPTY_FILE, SYNCHRONOUS_WRITE, UNSUPPORTED };
+enum { PIECES };
 
 /* These say that the call cannot be made here, and nothing about the data. */
 static bool is_refusal(ssize_t result)

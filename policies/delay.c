@@ -1,11 +1,7 @@
 #include "policy.h"
 #include "timing.h"
 
-enum {
-    TIME,
-    JITTER,
-    RATE
-};
+enum { TIME, JITTER, RATE };
 
 struct delays {
     _Atomic uint64_t count, asked_ns, added_ns;
@@ -73,9 +69,7 @@ static ssize_t wait_then_sync(const struct step *step, struct op *op)
 static void report(const struct step *step, struct reporter *reporter)
 {
     /* A few waits say little, and the first ones are the least exact. */
-    enum {
-        ENOUGH_TO_JUDGE = 100
-    };
+    enum { ENOUGH_TO_JUDGE = 100 };
     struct delays *delays = step->shared;
     uint64_t asked = delays->asked_ns, added = delays->added_ns;
     reporter->figure(reporter, "asked_ns", asked);

@@ -1,8 +1,6 @@
 #include "policy.h"
 
-enum {
-    NO_DESCRIPTOR
-};
+enum { NO_DESCRIPTOR };
 
 static ssize_t evict(const struct step *step, struct op *op)
 {

@@ -1,16 +1,8 @@
 #include "policy.h"
 #include "timing.h"
 
-enum {
-    ERRNO,
-    AFTER,
-    TIMES,
-    P,
-    SEED
-};
-enum {
-    FAILED
-};
+enum { ERRNO, AFTER, TIMES, P, SEED };
+enum { FAILED };
 
 /* Calls are numbered across the run, and a call's fate follows from its number and the seed. */
 struct progress {

@@ -1,8 +1,6 @@
 #include "policy.h"
 
-enum {
-    SYNCHRONOUS_WRITE
-};
+enum { SYNCHRONOUS_WRITE };
 
 static ssize_t sync_data_only(const struct step *step, struct op *op)
 {

@@ -1,17 +1,11 @@
 #include "policy.h"
 #include "timing.h"
 
-enum {
-    RATE
-};
-enum {
-    WAITED_NS
-};
+enum { RATE };
+enum { WAITED_NS };
 
 /* Unused time is saved up to this much, so that waking late or a small burst costs nothing. */
-enum {
-    CREDIT_NS = 10 * 1000 * 1000
-};
+enum { CREDIT_NS = 10 * 1000 * 1000 };
 
 /* The run shares one number: the time by which all bytes so far are paid for. */
 static size_t shared_size(const struct step *step)

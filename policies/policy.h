@@ -22,20 +22,8 @@
 
 /* ---- Files ---- */
 
-enum file_kind {
-    FILE_NONE,
-    FILE_REGULAR,
-    FILE_DIRECTORY,
-    FILE_BLOCK_DEVICE
-};
-enum file_class {
-    CLASS_WAL,
-    CLASS_DATA,
-    CLASS_TEMP,
-    CLASS_DIR,
-    CLASS_OTHER,
-    CLASS_COUNT
-};
+enum file_kind { FILE_NONE, FILE_REGULAR, FILE_DIRECTORY, FILE_BLOCK_DEVICE };
+enum file_class { CLASS_WAL, CLASS_DATA, CLASS_TEMP, CLASS_DIR, CLASS_OTHER, CLASS_COUNT };
 
 /* One open file, as this process knows it. */
 struct file {
@@ -54,9 +42,7 @@ struct file {
 
 /* ---- Operations ---- */
 
-enum {
-    AT_FILE_POSITION = -1
-};
+enum { AT_FILE_POSITION = -1 };
 
 /*
  * One call, whatever its libc spelling. To make another call, a policy hands next() a changed copy.
@@ -122,12 +108,7 @@ enum option_type {
     OPTION_ERRNO,
 };
 
-enum {
-    PROBABILITY_ONE = 1000000000,
-    MAX_OPTIONS = 8,
-    MAX_REASONS = 16,
-    MAX_COUNTERS = 24
-};
+enum { PROBABILITY_ONE = 1000000000, MAX_OPTIONS = 8, MAX_REASONS = 16, MAX_COUNTERS = 24 };
 
 struct policy_option {
     const char *name;

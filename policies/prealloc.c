@@ -5,19 +5,11 @@
 
 #include "policy.h"
 
-enum {
-    SIZE
-};
-enum {
-    REFUSED,
-    LOW_SPACE,
-    TOO_MANY_FILES
-};
+enum { SIZE };
+enum { REFUSED, LOW_SPACE, TOO_MANY_FILES };
 
 /* Reserving stops while the file system has room for fewer reservations than this. */
-enum {
-    SPARE_RESERVATIONS = 16
-};
+enum { SPARE_RESERVATIONS = 16 };
 
 /* A file's state is the offset up to which writes need no thought. It is only ever a hint. */
 typedef _Atomic off_t settled_offset;

@@ -1,11 +1,7 @@
 #include "policy.h"
 
-enum {
-    WAIT
-};
-enum {
-    NO_DESCRIPTOR
-};
+enum { WAIT };
+enum { NO_DESCRIPTOR };
 
 static ssize_t start_writeback(const struct step *step, struct op *op)
 {

@@ -5,11 +5,7 @@
 
 #include "shim/clock.h"
 
-enum {
-    FIRST_MARGIN_NS = 30000,
-    WIDEST_MARGIN_NS = 150000,
-    MARGIN_STEP_NS = 1000
-};
+enum { FIRST_MARGIN_NS = 30000, WIDEST_MARGIN_NS = 150000, MARGIN_STEP_NS = 1000 };
 
 uint64_t timing_now(void)
 {

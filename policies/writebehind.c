@@ -1,12 +1,7 @@
 #include "policy.h"
 
-enum {
-    EVERY
-};
-enum {
-    NOT_CACHED,
-    TOO_MANY_FILES
-};
+enum { EVERY };
+enum { NOT_CACHED, TOO_MANY_FILES };
 
 static ssize_t write_then_push(const struct step *step, struct op *op)
 {

@@ -32,7 +32,7 @@ enum call {
 #define X(id, name) CALL_##id,
     EACH_CALL(X)
 #undef X
-    CALL_COUNT
+        CALL_COUNT
 };
 
 typedef uint32_t call_set;

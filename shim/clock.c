@@ -63,9 +63,7 @@ uint64_t clock_calibrate(struct clock_sample since)
         return 0;
 
     /* Samples are good to some 50 ns, so this long gives the rate within 0.1%. */
-    enum {
-        SHORTEST_NS = 60000
-    };
+    enum { SHORTEST_NS = 60000 };
     struct clock_sample now;
     do
         now = clock_sample();

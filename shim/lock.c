@@ -6,10 +6,7 @@
 
 #include "sys.h"
 
-enum {
-    SPINS = 100,
-    PATIENCE_NS = 100000000
-};
+enum { SPINS = 100, PATIENCE_NS = 100000000 };
 
 uint64_t signals_block(void)
 {

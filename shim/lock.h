@@ -8,11 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum lock_result {
-    LOCK_TAKEN,
-    LOCK_INHERITED /* from a holder that died */,
-    LOCK_BUSY
-};
+enum lock_result { LOCK_TAKEN, LOCK_INHERITED /* from a holder that died */, LOCK_BUSY };
 
 /* Returns the mask to restore. */
 uint64_t signals_block(void);

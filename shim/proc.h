@@ -4,9 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    DESCRIPTOR_LINK_SIZE = 40
-};
+enum { DESCRIPTOR_LINK_SIZE = 40 };
 
 /* The name under /proc that leads to the descriptor's file. Returns `link`. */
 const char *descriptor_link(int fd, char link[DESCRIPTOR_LINK_SIZE]);

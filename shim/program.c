@@ -11,18 +11,12 @@
 #include "text.h"
 
 #if defined(__x86_64__)
-enum {
-    OWN_MACHINE = EM_X86_64
-};
+enum { OWN_MACHINE = EM_X86_64 };
 #else
-enum {
-    OWN_MACHINE = EM_AARCH64
-};
+enum { OWN_MACHINE = EM_AARCH64 };
 #endif
 
-enum {
-    MAX_INTERPRETERS = 4
-}; /* as in the kernel */
+enum { MAX_INTERPRETERS = 4 }; /* as in the kernel */
 
 static bool read_at(long fd, void *buffer, size_t size, uint64_t offset)
 {

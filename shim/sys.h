@@ -16,9 +16,7 @@
 #define RWF_APPEND 0x10
 #endif
 
-enum {
-    NS_PER_SECOND = 1000000000
-};
+enum { NS_PER_SECOND = 1000000000 };
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 

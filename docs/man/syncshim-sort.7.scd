@@ -184,7 +184,7 @@ not in between. Holes are filled only at the flush.
 
 A signal that arrives during a flush is delivered after it. With *pace* later in
 the chain, that can take long. A process that a debugger stops inside the policy
-can keep the others waiting.
+can keep the others waiting, and so can a child of *vfork* that is killed there.
 
 A call with a bad buffer fails with *EFAULT*, unless that memory served an
 earlier call and was then unmapped or protected, or Linux is older than 5.14.

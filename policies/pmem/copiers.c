@@ -13,10 +13,7 @@ enum {
 };
 
 /* MEMBARRIER_CMD_GLOBAL_EXPEDITED and its registration, which fork hands down. */
-enum {
-    BARRIER = 1 << 1,
-    BARRIER_REGISTER = 1 << 2
-};
+enum { BARRIER = 1 << 1, BARRIER_REGISTER = 1 << 2 };
 
 THREAD_LOCAL struct copier *own_copier;
 static THREAD_LOCAL uint64_t target_at_fork;

@@ -9,9 +9,7 @@
 
 #include "state.h"
 
-enum {
-    NO_WINDOW = 0xffff
-};
+enum { NO_WINDOW = 0xffff };
 
 extern THREAD_LOCAL struct copier *own_copier;
 

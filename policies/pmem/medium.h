@@ -11,9 +11,7 @@ enum {
     ADVICE_POPULATE_READ = 22,       /* Linux 5.14: fails where a load would raise a signal */
 };
 
-enum {
-    HUGE_PAGE = 2 << 20
-};
+enum { HUGE_PAGE = 2 << 20 };
 
 /* Bytes of a file, from `start` up to `end`. */
 struct span {

@@ -75,9 +75,7 @@ struct copier {
     _Atomic int32_t process;
 };
 
-enum {
-    MAX_COPIERS = 8192
-};
+enum { MAX_COPIERS = 8192 };
 
 struct pmem_run {
     _Atomic uint64_t generations; /* the last one given out */

@@ -7,9 +7,7 @@
 #include "medium.h"
 #include "shim/lock.h"
 
-enum {
-    LENGTH_UNIT = 1 << 20
-};
+enum { LENGTH_UNIT = 1 << 20 };
 
 struct window_cache window_cache;
 

@@ -5,12 +5,7 @@
 
 #include "outlet.h"
 
-enum {
-    MAX_BATCH = 1024 /* IOV_MAX */,
-    FEW_PAGES = 16,
-    DIGIT_BITS = 8,
-    DIGITS = 1 << DIGIT_BITS
-};
+enum { MAX_BATCH = 1024 /* IOV_MAX */, FEW_PAGES = 16, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
 
 #define PAGE_NUMBER_MASK ((UINT64_C(1) << PAGE_NUMBER_BITS) - 1)
 

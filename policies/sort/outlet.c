@@ -5,10 +5,7 @@
 
 #include "shim/proc.h"
 
-enum {
-    MAX_BORROWED_FD = 1 << 16,
-    MAX_PARKED = 64
-};
+enum { MAX_BORROWED_FD = 1 << 16, MAX_PARKED = 64 };
 
 static _Atomic bool withdrawn[MAX_BORROWED_FD];
 

@@ -12,14 +12,8 @@
 
 #include "policies/policy.h"
 
-enum {
-    BUFFER,
-    ORDER
-};
-enum {
-    ORDER_OFFSET,
-    ORDER_RANDOM
-};
+enum { BUFFER, ORDER };
+enum { ORDER_OFFSET, ORDER_RANDOM };
 
 /* Why a write was not held. */
 enum sort_reason {

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-enum {
-    LONGEST_QUICK_LOOK = 64 * PAGE
-};
+enum { LONGEST_QUICK_LOOK = 64 * PAGE };
 
 /* The segment has another address in each program, so these are this program's own. */
 struct store *store;

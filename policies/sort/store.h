@@ -16,11 +16,7 @@
 #include "shim/lock.h"
 #include "sort.h"
 
-enum {
-    PAGE = 4096,
-    PAGE_NUMBER_BITS = 40,
-    MAX_LEDGERS = 1024
-};
+enum { PAGE = 4096, PAGE_NUMBER_BITS = 40, MAX_LEDGERS = 1024 };
 
 /* The policy's state for each inode. */
 struct sorted_file {
@@ -61,12 +57,7 @@ struct slot {
 };
 
 /* Why the run holds no more writes. */
-enum stop {
-    STOP_NONE,
-    STOP_ASYNC_IO,
-    STOP_SIZE_LIMIT,
-    STOP_SANDBOX
-};
+enum stop { STOP_NONE, STOP_ASYNC_IO, STOP_SIZE_LIMIT, STOP_SANDBOX };
 
 struct store {
     pthread_mutex_t lock;

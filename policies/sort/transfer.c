@@ -7,16 +7,10 @@
 #include "policies/position.h"
 
 /* A longer write has little to gain, and copying it would keep everyone else waiting. */
-enum {
-    LONGEST_HELD = 1 << 20,
-    REMEMBERED_PAGES = 4096
-};
+enum { LONGEST_HELD = 1 << 20, REMEMBERED_PAGES = 4096 };
 
 /* MADV_POPULATE_READ and MADV_POPULATE_WRITE, of Linux 5.14. */
-enum probe {
-    PROBE_READ = 22,
-    PROBE_WRITE = 23
-};
+enum probe { PROBE_READ = 22, PROBE_WRITE = 23 };
 
 static bool can_probe;
 static _Atomic bool leaving;

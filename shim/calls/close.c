@@ -1,9 +1,7 @@
 /* Everything that closes or replaces a descriptor, so that the table is never stale. */
 #include "wrapper.h"
 
-enum {
-    CLOSE_RANGE_ONLY_AT_EXEC = 4
-};
+enum { CLOSE_RANGE_ONLY_AT_EXEC = 4 };
 
 static int announce_close(const struct file *file)
 {

@@ -6,10 +6,7 @@
 #include "wrapper.h"
 
 /* SQLite's databases have any name, but it locks these bytes before it writes to one. */
-enum {
-    SQLITE_FIRST_LOCK_BYTE = 0x40000000,
-    SQLITE_LAST_LOCK_START = 0x40000002
-};
+enum { SQLITE_FIRST_LOCK_BYTE = 0x40000000, SQLITE_LAST_LOCK_START = 0x40000002 };
 
 static int set_flags(struct file *file, int wanted)
 {

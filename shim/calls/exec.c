@@ -35,11 +35,7 @@ WRAPPER(int, execvp, (const char *name, char *const *arguments))
 
 /* ---- With the arguments listed ---- */
 
-enum list_style {
-    PLAIN,
-    SEARCHING,
-    WITH_ENVIRONMENT
-};
+enum list_style { PLAIN, SEARCHING, WITH_ENVIRONMENT };
 
 static int execute_list(enum list_style style, const char *path, const char *first, va_list rest)
 {

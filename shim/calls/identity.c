@@ -66,10 +66,7 @@ long install_filter(const void *filter, long number, const long arguments[5])
 
 WRAPPER(int, prctl, (int option, long a, long b, long c, long d))
 {
-    enum {
-        STRICT_MODE = 1,
-        FILTER_MODE = 2
-    };
+    enum { STRICT_MODE = 1, FILTER_MODE = 2 };
     if (option == PR_SET_SECCOMP && (a == STRICT_MODE || (a == FILTER_MODE && b)))
         return (int)install_filter(a == FILTER_MODE ? (void *)b : NULL, SYS_prctl,
                                    (long[]){option, a, b, c, d});

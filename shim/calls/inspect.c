@@ -1,5 +1,4 @@
-/* Calls that look at a file's blocks or set its attributes, and so need a policy's writes in place.
- */
+/* Calls that look at a file's blocks or set its attributes: held writes must be in place. */
 #include "wrapper.h"
 
 /* From <linux/fs.h>, which musl-gcc lacks. */

@@ -1,5 +1,4 @@
-/* Allocators call these while dlsym runs, so until libc's are known we go to the kernel ourselves.
- */
+/* Allocators call these while dlsym runs, so until libc's are known we ask the kernel. */
 #include "shim/files/mappings.h"
 #include "shim/run/record.h"
 #include "wrapper.h"
@@ -86,9 +85,7 @@ WRAPPER(int, munmap, (void *address, size_t length))
 
 WRAPPER(void *, mremap, (void *old, size_t old_length, size_t length, int flags, ...))
 {
-    enum {
-        KEEPS_OLD = 4
-    }; /* MREMAP_DONTUNMAP */
+    enum { KEEPS_OLD = 4 }; /* MREMAP_DONTUNMAP */
     void *wanted = flags & (MREMAP_FIXED | KEEPS_OLD) ? (void *)OPTIONAL_ARGUMENT(flags) : NULL;
     struct mapping mapping;
     bool tracked = shim_active() && mappings_find((uintptr_t)old, (uintptr_t)old + 1, &mapping);

@@ -2,9 +2,7 @@
 #include "shim/files/inodes.h"
 #include "wrapper.h"
 
-enum {
-    EXCHANGE = 2
-}; /* RENAME_EXCHANGE */
+enum { EXCHANGE = 2 }; /* RENAME_EXCHANGE */
 
 /* The number of names that the file has; 0 if it does not exist or no policy cares. */
 static unsigned tracked_names(int directory, const char *path, int flags, struct file *file)

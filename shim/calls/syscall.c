@@ -1,5 +1,4 @@
-/* syscall(), a second way to most of what the other wrappers cover. It hands those calls to them.
- */
+/* syscall() is a second way to most of what the other wrappers cover, and is handed to them. */
 #include <sched.h>
 #include <signal.h>
 
@@ -149,10 +148,7 @@ static long fork_by_number(long number, const long *a, uint64_t flags)
 
 static long observe(long number, const long *a)
 {
-    enum {
-        SET_STRICT_MODE,
-        SET_FILTER_MODE
-    };
+    enum { SET_STRICT_MODE, SET_FILTER_MODE };
     long result;
     switch (number) {
     case SYS_io_setup:

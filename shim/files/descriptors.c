@@ -6,9 +6,7 @@
 #include "shim/chain.h"
 
 /* Descriptors above 16 million work too, but are described anew at each call. */
-enum {
-    MAX_BLOCKS = 4096
-};
+enum { MAX_BLOCKS = 4096 };
 
 struct descriptor first_descriptors[DESCRIPTORS_PER_BLOCK];
 static struct descriptor *_Atomic later_blocks[MAX_BLOCKS];

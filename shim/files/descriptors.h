@@ -6,11 +6,7 @@
 
 #include "describe.h"
 
-enum descriptor_state {
-    DESCRIPTOR_UNKNOWN,
-    DESCRIPTOR_OTHER,
-    DESCRIPTOR_FILE
-};
+enum descriptor_state { DESCRIPTOR_UNKNOWN, DESCRIPTOR_OTHER, DESCRIPTOR_FILE };
 
 struct descriptor {
     _Atomic uint8_t state;
@@ -19,9 +15,7 @@ struct descriptor {
     struct file file;
 };
 
-enum {
-    DESCRIPTORS_PER_BLOCK = 4096
-};
+enum { DESCRIPTORS_PER_BLOCK = 4096 };
 
 extern struct descriptor first_descriptors[DESCRIPTORS_PER_BLOCK];
 

@@ -2,10 +2,7 @@
 
 #include "shim/submit.h"
 
-enum {
-    FIRST_MARK = 32,
-    LAST_MARK = 63
-};
+enum { FIRST_MARK = 32, LAST_MARK = 63 };
 
 /* Bit i of a mark says that these bits of the flags differ. */
 static const int differences[] = {O_DSYNC, O_SYNC & ~O_DSYNC, O_DIRECT, O_NOATIME,

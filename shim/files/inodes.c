@@ -1,8 +1,6 @@
 #include "inodes.h"
 
-enum {
-    MAX_PROBES = 128
-};
+enum { MAX_PROBES = 128 };
 
 /* FS_IOC_GETVERSION. musl-gcc has no <linux/fs.h>. */
 #define GET_GENERATION 0x80087601U

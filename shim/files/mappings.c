@@ -6,14 +6,8 @@
 
 #include <sys/auxv.h>
 
-enum {
-    MAX_MAPPINGS = 1 << 16
-}; /* above the kernel's default for all of a process's mappings */
-enum {
-    FREE,
-    CLAIMED,
-    USED
-};
+enum { MAX_MAPPINGS = 1 << 16 }; /* above the kernel's default for all of a process's mappings */
+enum { FREE, CLAIMED, USED };
 
 static struct slot {
     _Atomic uint8_t state;

@@ -3,9 +3,7 @@
 #include "shim/proc.h"
 #include "shim/state.h"
 
-enum {
-    POOL_SIZE = 8
-};
+enum { POOL_SIZE = 8 };
 
 static struct paths pool[POOL_SIZE];
 static _Atomic bool taken[POOL_SIZE];

@@ -10,9 +10,7 @@
 
 void leave_keep_stderr(void)
 {
-    enum {
-        OUT_OF_THE_WAY = 200
-    };
+    enum { OUT_OF_THE_WAY = 200 };
     if (shim.stderr_fd != STDERR_FILENO || shim.confined || strcmp(shim.dump_path, "stderr") != 0)
         return;
     long copy = sys(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);

@@ -16,9 +16,7 @@ static inline bool shim_ready(void)
 bool shim_ready_to_open(const char *path);
 
 /* lockf(-1, COPY_PROBE, 0) fails in libc, and gives COPY_PROBE in a copy of this library. */
-enum {
-    COPY_PROBE = 0x53594e43
-};
+enum { COPY_PROBE = 0x53594e43 };
 
 /* ---- Forks (calls/fork.c) ---- */
 
@@ -57,14 +55,12 @@ void leave_process(void);
 /* Leaves the run, and writes the dump if this was its last process. */
 void leave_run(struct run *run, const char *dump_path, const char *trace_path);
 
-/* The program is closing stderr, as many do on their way out, and the table may still be due there.
- */
+/* The program is closing stderr, as many do at their end, and the table may still be due there. */
 void leave_keep_stderr(void);
 
 /* ---- Sandboxes (sandbox.c) ---- */
 
-/* Before a seccomp filter is installed; `filter` is NULL for strict mode. True if it confines us.
- */
+/* Before a seccomp filter is installed, or with NULL strict mode. True if it confines us. */
 bool sandbox_enter(const void *filter);
 
 /* The kernel refused that filter. */

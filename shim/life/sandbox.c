@@ -42,24 +42,9 @@ static const uint32_t architecture = 0xc000003e;
 static const uint32_t architecture = 0xc00000b7;
 #endif
 
-enum {
-    LOAD_WORD = 0x20,
-    AND = 0x54,
-    JUMP = 0x05,
-    RETURN = 0x06
-};
-enum {
-    IF_EQUAL = 0x15,
-    IF_ABOVE = 0x25,
-    IF_AT_LEAST = 0x35,
-    IF_ANY_BIT = 0x45
-};
-enum {
-    ACTION_KILL = 0,
-    ACTION_FAIL = 0x0005,
-    ACTION_LOG = 0x7ffc,
-    ACTION_ALLOW = 0x7fff
-};
+enum { LOAD_WORD = 0x20, AND = 0x54, JUMP = 0x05, RETURN = 0x06 };
+enum { IF_EQUAL = 0x15, IF_ABOVE = 0x25, IF_AT_LEAST = 0x35, IF_ANY_BIT = 0x45 };
+enum { ACTION_KILL = 0, ACTION_FAIL = 0x0005, ACTION_LOG = 0x7ffc, ACTION_ALLOW = 0x7fff };
 
 /* Knows what libseccomp and filters written by hand use. Arguments read as 0. */
 static uint32_t action_for(const struct filter *filter, int number)
@@ -100,11 +85,7 @@ static uint32_t action_for(const struct filter *filter, int number)
     return ACTION_KILL;
 }
 
-enum verdict {
-    HARMLESS,
-    HINDERS,
-    CONFINES
-};
+enum verdict { HARMLESS, HINDERS, CONFINES };
 
 static enum verdict judge(const struct filter *filter)
 {

@@ -87,8 +87,7 @@ bool ticket_read(struct ticket *ticket)
     return true;
 }
 
-/* Not setenv: it calls malloc, and bash has its own. libc copes with an array that is not its own.
- */
+/* Not setenv: it calls malloc, and bash has its own. libc copes with another's array. */
 static void environment_append(char *added)
 {
     size_t count = 0;
@@ -106,8 +105,7 @@ void ticket_publish(const struct ticket *ticket)
 {
     char **place = (char **)environment_find(environ, TICKET_VARIABLE);
     if (!ticket) {
-        /* Emptied, not removed: on the first stack, the auxiliary vector follows the array's end.
-         */
+        /* Emptied, not removed: on the first stack, the auxiliary vector follows the array. */
         if (place)
             *place = TICKET_VARIABLE "=";
         return;

@@ -1,5 +1,4 @@
-/* The environment: the user's settings, and the private variable that leads descendants to the run.
- */
+/* The environment: the user's settings, and the variable that leads descendants to the run. */
 #pragma once
 
 #include "shim/run/run.h"

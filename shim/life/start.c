@@ -61,11 +61,7 @@ static struct needs read_rules(const char *text)
 static const char split_warning[] =
     "a run under sort or pmem cannot be split: two runs would not see each other's writes";
 
-enum inheritance {
-    RUN_NONE,
-    RUN_JOINED,
-    RUN_OUT_OF_REACH
-};
+enum inheritance { RUN_NONE, RUN_JOINED, RUN_OUT_OF_REACH };
 
 static enum inheritance inherit_run(const struct settings *settings)
 {

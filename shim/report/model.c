@@ -7,10 +7,7 @@
 const char *const percentile_keys[] = {"p50_ns", "p90_ns", "p99_ns", "p999_ns"};
 const char *const view_keys[] = {"calls", "issued"};
 
-enum {
-    CHUNK_SIZE = 256 << 10,
-    ALIGNMENT = 16
-};
+enum { CHUNK_SIZE = 256 << 10, ALIGNMENT = 16 };
 
 struct pool_chunk {
     _Alignas(ALIGNMENT) struct pool_chunk *next;

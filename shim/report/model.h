@@ -8,9 +8,7 @@
 #include "shim/call.h"
 
 #define REPORT_FORMAT "syncshim-stats"
-enum {
-    REPORT_VERSION = 1
-};
+enum { REPORT_VERSION = 1 };
 
 /* ---- Memory ---- */
 
@@ -30,13 +28,7 @@ const char *pool_copy(struct pool *pool, const char *string, size_t limit);
 
 /* ---- The model. Lists are linked through `next`, and no string is NULL unless it says so. ---- */
 
-enum {
-    P50,
-    P90,
-    P99,
-    P999,
-    PERCENTILE_COUNT
-};
+enum { P50, P90, P99, P999, PERCENTILE_COUNT };
 extern const char *const percentile_keys[PERCENTILE_COUNT];
 
 struct bin {
@@ -51,11 +43,7 @@ struct figures {
     size_t bin_count;
 };
 
-enum view {
-    VIEW_ASKED,
-    VIEW_ISSUED,
-    VIEW_COUNT
-};
+enum view { VIEW_ASKED, VIEW_ISSUED, VIEW_COUNT };
 extern const char *const view_keys[VIEW_COUNT];
 
 struct usage {

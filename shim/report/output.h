@@ -23,9 +23,7 @@ int output_flush(struct output *out);
  * Takes the first character of a string that is not empty, and returns its length. A byte that is
  * no valid UTF-8 has length 1 and the code NOT_A_CHARACTER.
  */
-enum {
-    NOT_A_CHARACTER = 0x110000
-};
+enum { NOT_A_CHARACTER = 0x110000 };
 size_t utf8_decode(const char *string, uint32_t *code);
 
 /* False for what a terminal would obey instead of showing. */
@@ -38,14 +36,10 @@ size_t put_visible(struct output *out, const char *string);
 
 void report_write_json(struct output *out, const struct report *report);
 
-enum {
-    USUAL_FILE_LIMIT = 10
-};
+enum { USUAL_FILE_LIMIT = 10 };
 void report_write_table(struct output *out, const struct report *report, size_t file_limit);
 
 /* Three digits and a unit: "7.90 us", "1.25 GiB". */
-enum {
-    QUANTITY_SIZE = 24
-};
+enum { QUANTITY_SIZE = 24 };
 const char *format_duration(char buffer[QUANTITY_SIZE], uint64_t ns);
 const char *format_size(char buffer[QUANTITY_SIZE], uint64_t bytes);

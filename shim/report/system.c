@@ -7,9 +7,7 @@
 #include "shim/report/snapshot.h"
 #include "shim/text.h"
 
-enum {
-    MOUNTS_SIZE = 1 << 20
-};
+enum { MOUNTS_SIZE = 1 << 20 };
 
 static void add_device(struct text *text, uint64_t device)
 {

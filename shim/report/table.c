@@ -5,10 +5,7 @@
 #include "shim/sys.h"
 #include "shim/text.h"
 
-enum {
-    NAME_WIDTH = 20,
-    CELL_WIDTH = 10
-};
+enum { NAME_WIDTH = 20, CELL_WIDTH = 10 };
 
 static void put_name(struct output *out, const char *name)
 {

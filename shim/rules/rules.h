@@ -3,12 +3,7 @@
 
 #include "policies/policy.h"
 
-enum {
-    MAX_RULES_TEXT = 16 * 1024,
-    MAX_ROLE_RULES = 64,
-    RULES_ERROR_SIZE = 512,
-    ROLE_SIZE = 32
-};
+enum { MAX_RULES_TEXT = 16 * 1024, MAX_ROLE_RULES = 64, RULES_ERROR_SIZE = 512, ROLE_SIZE = 32 };
 
 struct selector;
 

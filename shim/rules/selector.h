@@ -4,15 +4,9 @@
 #include "glob.h"
 #include "syntax.h"
 
-enum {
-    ALL_CLASSES = (1 << CLASS_COUNT) - 1
-};
+enum { ALL_CLASSES = (1 << CLASS_COUNT) - 1 };
 
-enum term_key {
-    KEY_PATH,
-    KEY_ROLE,
-    KEY_CLASS
-};
+enum term_key { KEY_PATH, KEY_ROLE, KEY_CLASS };
 
 struct term {
     enum term_key key;

@@ -142,8 +142,7 @@ static bool refuse_name(struct parser *parser, struct vocabulary names, struct s
     return parser_suggest(parser, names, name);
 }
 
-/* A callback for calls that the policy never rewrites is there to watch them, whatever `calls=` is.
- */
+/* A callback for calls that the policy never rewrites watches them, whatever `calls=` is. */
 static call_set watched_calls(const struct policy *policy)
 {
     call_set listed = policy->calls | policy->optional_calls, watched = 0;

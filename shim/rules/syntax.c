@@ -3,10 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-enum {
-    LONGEST_QUOTE = 60,
-    LONGEST_WORD = 32
-};
+enum { LONGEST_QUOTE = 60, LONGEST_WORD = 32 };
 
 struct span span_of(const char *string)
 {

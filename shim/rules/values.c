@@ -66,12 +66,7 @@ static const char *unit_at(const void *units, unsigned index)
     return ((const struct unit *)units)[index].name;
 }
 
-enum reading {
-    READ_FINE,
-    READ_MALFORMED,
-    READ_TOO_LARGE,
-    READ_TOO_FINE
-};
+enum reading { READ_FINE, READ_MALFORMED, READ_TOO_LARGE, READ_TOO_FINE };
 
 /* In whole numbers throughout: strtod depends on the locale, and 0.1 is no double. */
 static enum reading read_quantity(struct span text, const struct unit *units, int64_t *value)

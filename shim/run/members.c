@@ -49,9 +49,7 @@ static unsigned slot_count(const struct run *run)
 
 /* ---- Is it alive? ---- */
 
-enum {
-    TASK_IS_EXITING = 4
-}; /* PF_EXITING */
+enum { TASK_IS_EXITING = 4 }; /* PF_EXITING */
 
 static const char *skip_fields(const char *field, int count)
 {
@@ -127,8 +125,7 @@ bool members_remain(struct run *run)
 {
     if (!can_judge(run))
         return true;
-    /* A member may enter a child in a place that we have passed, and then leave before we see it.
-     */
+    /* A member may enter a child in a place that we have passed, and leave before we see it. */
     for (;;) {
         uint64_t arrivals = run->arrivals;
         if (sweep(run, 1))

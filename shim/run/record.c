@@ -240,10 +240,7 @@ void record_stdio_writes(const struct file *file)
 /* True the first time. The set grows by levels, so that a run with few files touches few pages. */
 static bool add_match(uint64_t key)
 {
-    enum {
-        PROBES = 8,
-        FIRST_LEVEL = 512
-    };
+    enum { PROBES = 8, FIRST_LEVEL = 512 };
     for (size_t size = FIRST_LEVEL; 2 * size <= LENGTH_OF(shim.run->matches); size *= 2) {
         for (size_t probe = 0; probe < PROBES; probe++) {
             _Atomic uint64_t *slot = &shim.run->matches[size + (key + probe) % size];

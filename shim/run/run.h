@@ -29,21 +29,10 @@ enum {
 typedef _Atomic uint32_t arena_ref;
 
 /* A call that went straight to the kernel is counted once, as SIDE_BOTH. */
-enum side {
-    SIDE_ASKED,
-    SIDE_ISSUED,
-    SIDE_BOTH,
-    SIDE_COUNT
-};
+enum side { SIDE_ASKED, SIDE_ISSUED, SIDE_BOTH, SIDE_COUNT };
 
-/* Log-linear: 32 buckets to each power of two, so a bucket's middle is within 1.6% of its values.
- */
-enum {
-    GROUP_BITS = 5,
-    GROUP_SIZE = 1 << GROUP_BITS,
-    GROUPS = 38,
-    BUCKETS = GROUPS * GROUP_SIZE
-};
+/* Log-linear: 32 buckets to each power of two, so a bucket's middle is off by 1.6% at most. */
+enum { GROUP_BITS = 5, GROUP_SIZE = 1 << GROUP_BITS, GROUPS = 38, BUCKETS = GROUPS * GROUP_SIZE };
 
 static inline unsigned bucket_of(uint64_t ns)
 {

@@ -6,15 +6,8 @@
 #include "shim/text.h"
 
 /* A key says that a segment is probably ours, and whether anyone may come back for its contents. */
-enum {
-    KEY_BASE = 0x53590000,
-    KEY_HAS_OUTPUT = 0x8000,
-    KEY_SERIAL = 0x7fff
-};
-enum {
-    KEEP_ORPHANS_SECONDS = 24 * 60 * 60,
-    PAGE = 4096
-};
+enum { KEY_BASE = 0x53590000, KEY_HAS_OUTPUT = 0x8000, KEY_SERIAL = 0x7fff };
+enum { KEEP_ORPHANS_SECONDS = 24 * 60 * 60, PAGE = 4096 };
 
 static const uint64_t magic = 0x73796e6300000000U + sizeof(struct run);
 

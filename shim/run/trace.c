@@ -13,9 +13,7 @@
 static const char header[] = "time,pid,role,call,path,offset,length,rule,duration,result\n";
 
 /* With every character of the path and the rule a quote, and so doubled. */
-enum {
-    LONGEST_ROW = 2 * (PATH_MAX + MAX_RULES_TEXT) + 512
-};
+enum { LONGEST_ROW = 2 * (PATH_MAX + MAX_RULES_TEXT) + 512 };
 
 static long open_trace(const char *path)
 {

@@ -16,11 +16,7 @@
 
 #include "model.h"
 
-enum {
-    MODEL_FD = 101,
-    MAX_PROCESSES = 16,
-    MEAN_STEPS_PER_KILL = 60
-};
+enum { MODEL_FD = 101, MAX_PROCESSES = 16, MEAN_STEPS_PER_KILL = 60 };
 
 static void map_model(void)
 {

@@ -11,17 +11,8 @@
 #include "model.h"
 #include "shim/sys.h"
 
-enum way {
-    READ_WRITE,
-    WRITE_ONLY,
-    READ_ONLY,
-    SYNCHRONOUS,
-    APPENDING,
-    WAYS
-};
-enum {
-    PARTS = 3
-};
+enum way { READ_WRITE, WRITE_ONLY, READ_ONLY, SYNCHRONOUS, APPENDING, WAYS };
+enum { PARTS = 3 };
 
 /* Where a step works. It has the lock of this region, or of them all. */
 struct place {

@@ -218,8 +218,7 @@ static void *commit_for_ever(void *unused)
     return unused;
 }
 
-/* A thread that makes no system call must still end, and leave nothing that truncation waits for.
- */
+/* A thread that makes no system call must still end, and leave truncation nothing to await. */
 static void cancel(void)
 {
     pthread_t thread;

@@ -6,11 +6,7 @@
 
 #include "../hazards/scenario.h"
 
-enum {
-    WORKERS = 4,
-    RECORDS = 3000,
-    RECORD = 512
-};
+enum { WORKERS = 4, RECORDS = 3000, RECORD = 512 };
 
 static int fd;
 static _Atomic long handled, progress;

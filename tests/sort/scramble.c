@@ -5,10 +5,7 @@
  */
 #include "../hazards/scenario.h"
 
-enum {
-    BLOCK = 8192,
-    ODD_STEP = 773
-};
+enum { BLOCK = 8192, ODD_STEP = 773 };
 
 int main(int argc, char **argv)
 {

@@ -13,11 +13,7 @@
 #include "../hazards/scenario.h"
 #include "shim/sys.h"
 
-enum {
-    PAGES = 4,
-    SIZE = PAGES * PAGE,
-    CUT = PAGE + 100
-};
+enum { PAGES = 4, SIZE = PAGES * PAGE, CUT = PAGE + 100 };
 
 static char before[SIZE], after[SIZE], found[SIZE], in_kernel[SIZE];
 

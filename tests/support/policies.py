@@ -27,6 +27,7 @@ POLICIES = [
     Policy("buffered+noatime+prealloc:size=64K+writebehind+pace:rate=100G+chunked"),
     Policy("fail:p=0,calls=fsync|write|read+delay:time=1us,rate=100G"),
     Policy("sort"),
+    Policy("sort:buffer=1M+pace:rate=100G+chunked"),
     Policy("pmem"),
     Policy("pmem", durable=False, env={"PMEM_IS_PMEM_FORCE": "1"}),
 ]

@@ -5,9 +5,7 @@
 #include "invariants.h"
 #include "unit.h"
 
-enum {
-    ROUNDS = 20000
-};
+enum { ROUNDS = 20000 };
 
 #define PICK(array) ((array)[below(LENGTH_OF(array))])
 

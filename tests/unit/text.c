@@ -35,10 +35,7 @@ TEST(control_characters_are_spelled_out)
 
 TEST(numbered_paths_spread_over_a_table)
 {
-    enum {
-        SLOTS = 1024,
-        LOAD = 16
-    };
+    enum { SLOTS = 1024, LOAD = 16 };
     unsigned used[SLOTS] = {0};
     for (unsigned i = 0; i < SLOTS * LOAD; i++) {
         char path[40];

@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
 
+from ..commandline import Parser, at_least
 from ..errors import UserError
 from ..workload import Workload, option_name
 from .results import Variant
@@ -18,20 +18,6 @@ USAGE = """syncshim compare --workload NAME [-p RULES]... [OPTION]...
        syncshim compare --load FILE [OUTPUT]..."""
 EPILOG = "Example: syncshim compare -w pgbench -p pass -p noop --report out.html"
 MICROSECONDS = {"us": 1, "ms": 1000, "s": 1000000}
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message} (see syncshim compare --help)")
-
-
-def _at_least(least: int) -> Callable[[str], int]:
-    def whole(text: str) -> int:
-        if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < least:
-            raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {least} up")
-        return int(text)
-
-    return whole
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -60,7 +46,7 @@ def _sweep(text: str) -> list[tuple[str, float]]:
 
 def _parser() -> argparse.ArgumentParser:
     about = "Runs a workload under several variants and reports the differences."
-    parser = _Parser("syncshim compare", USAGE, about, EPILOG, allow_abbrev=False)
+    parser = Parser("syncshim compare", USAGE, about, EPILOG, allow_abbrev=False)
 
     def many(group: argparse._ArgumentGroup, flags: str, metavar: str, text: str,
              kind: Callable[[str], object] = str) -> None:
@@ -84,11 +70,11 @@ def _parser() -> argparse.ArgumentParser:
     many(group, "--sweep", "TIME,...", "add disks whose syncs take these times", _sweep)
 
     add = parser.add_argument_group("method").add_argument
-    add("-r", "--rounds", metavar="N", type=_at_least(1), default=5, help="(default: 5)")
-    add("-t", "--duration", metavar="SECONDS", type=_at_least(1), default=10,
+    add("-r", "--rounds", metavar="N", type=at_least(1), default=5, help="(default: 5)")
+    add("-t", "--duration", metavar="SECONDS", type=at_least(1), default=10,
         help="of each measured run (default: 10)")
-    add("--warmup", metavar="SECONDS", type=_at_least(0), default=2, help="(default: 2)")
-    add("--seed", metavar="N", type=_at_least(0), help="for the order of the runs")
+    add("--warmup", metavar="SECONDS", type=at_least(0), default=2, help="(default: 2)")
+    add("--seed", metavar="N", type=at_least(0), help="for the order of the runs")
     add("--metric", choices=METRICS, help="what verdicts are about (default: tps)")
     add("--no-check", action="store_true", help="skip the integrity check after each run")
 

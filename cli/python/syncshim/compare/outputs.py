@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from .. import saving
 from ..errors import UserError, printable
-from ..steps import uninterrupted
 from . import tables
 from .results import Results
 
@@ -18,21 +18,10 @@ STDOUT = Path("-")
 
 
 def _is_stream(path: Path) -> bool:
-    return path == STDOUT or (path.exists() and not path.is_file())
-
-
-def _check(path: Path) -> None:
-    if path.is_dir():
-        raise UserError(f"cannot write {path}: it is a directory")
-    if not _is_stream(path):
-        try:
-            tempfile.TemporaryFile(dir=path.resolve().parent).close()
-        except OSError as error:
-            raise UserError(f"cannot write {path}: {error.strerror}") from None
+    return path == STDOUT or (path.exists() and not path.is_file() and not path.is_dir())
 
 
 def _write(path: Path, text: str) -> None:
-    """Replace a file whole or not at all."""
     data = text.encode(errors="backslashreplace")
     if path == STDOUT:
         sys.stdout.buffer.write(data)
@@ -40,14 +29,7 @@ def _write(path: Path, text: str) -> None:
     elif _is_stream(path):
         path.write_bytes(data)
     else:
-        target = path.resolve()
-        draft = target.with_name(f".syncshim-{os.urandom(6).hex()}")
-        with uninterrupted():
-            try:
-                draft.write_bytes(data)
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+        saving.replace(path, data)
 
 
 def _default_name() -> Path:
@@ -80,7 +62,8 @@ class Outputs:
             inputs.append(Path(arguments.workload))
         taken = {path.resolve() for path in inputs}
         for path, _ in self.files:
-            _check(path)
+            if not _is_stream(path):
+                saving.check_replaceable(path)
             if path.resolve() in taken and path != Path(os.devnull):
                 name = "standard output" if path == STDOUT else path
                 raise UserError(f"{name} is given for two purposes")

@@ -3,18 +3,16 @@
 import argparse
 import itertools
 import json
-import os
 import random
 import sys
-import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import installation
+from .. import installation, saving
 from ..errors import UserError, printable
 from ..rules import check_policy
-from ..steps import StepFailed, require_programs, scratch, uninterrupted
+from ..steps import StepFailed, require_programs, scratch
 from ..workload import Workload, load
 from .channel import GuestError
 from .cut import power_cut, prepare
@@ -57,20 +55,8 @@ class Experiment:
         return json.dumps(FORMAT | description, indent=1)
 
     def save(self) -> None:
-        if output := self.options.output:
-            with uninterrupted():
-                partial = output.with_name(f".{output.name}.{os.getpid()}")
-                partial.write_text(self.as_json() + "\n")
-                partial.replace(output)
-
-
-def check_output(output: Path) -> None:
-    if output.exists() and not output.is_file():
-        raise UserError(f"cannot save to {output}: it is not a regular file")
-    try:
-        tempfile.TemporaryFile(dir=output.parent).close()
-    except OSError as error:
-        raise UserError(f"cannot save to {output}: {error.strerror}") from None
+        if self.options.output:
+            saving.replace(self.options.output, f"{self.as_json()}\n".encode())
 
 
 def plan(options: argparse.Namespace) -> Experiment:
@@ -97,8 +83,7 @@ def plan(options: argparse.Namespace) -> Experiment:
     for policy in policies:
         check_policy(policy)
     if options.output:
-        check_output(options.output)
-        options.output = options.output.resolve()
+        saving.check_replaceable(options.output)
     require_host()
     require_programs(workload)
     variants = [

@@ -3,22 +3,10 @@
 import argparse
 import math
 import random
-import re
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from ..errors import UserError
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message} (see syncshim crashtest --help)")
-
-
-def count(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,6}", text) or not int(text):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 to 999999")
-    return int(text)
+from ..commandline import Parser, at_least
 
 
 def seconds(text: str) -> float:
@@ -39,6 +27,7 @@ def add_options(parser: Parser) -> None:
     def add(names: str, metavar: str, text: str, **how: Any) -> None:
         parser.add_argument(*names.split(), metavar=metavar, help=text, **how)
 
+    count = at_least(1)
     pairs: dict[str, Any] = {"action": "append", "type": pair, "default": []}
     add("-w --workload", "NAME", "a shipped workload or a file (pgbench)", default="pgbench")
     add("-p --policy", "RULES", "a policy; may be repeated (pass and noop)", action="append")
