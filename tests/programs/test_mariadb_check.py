@@ -47,7 +47,7 @@ def work(server):
 
 
 def check(server):
-    # EXTENDED warns of index records that await their purge, so let the purge finish first.
+    # While a purge runs, EXTENDED can warn of a missing clustered record, without the library too.
     server.sql("SET GLOBAL innodb_max_purge_lag_wait = 0")
     verdicts = server.sql("CHECK TABLE d.inno, d.aria EXTENDED").splitlines()
     assert verdicts == [f"d.{table}\tcheck\tstatus\tOK" for table in ("inno", "aria")]
