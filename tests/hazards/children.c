@@ -61,6 +61,19 @@ static void by_daemon(void)
     child();
 }
 
+static void outlive_the_child(void)
+{
+    CHECK(wait(NULL) > 0);
+}
+
+/* The parent ends inside libc, unseen, so it cannot be the one to finish the run. */
+static void by_daemon_of_a_slow_parent(void)
+{
+    begin();
+    CHECK(pthread_atfork(NULL, outlive_the_child, NULL) == 0 && daemon(1, 1) == 0);
+    child();
+}
+
 static void by_bare_fork_and_leave(void)
 {
     begin();
@@ -196,6 +209,7 @@ int main(int argc, char **argv)
         {"posix_spawn", by_spawn_and_leave},
         {"vfork", by_vfork_and_leave},
         {"daemon", by_daemon},
+        {"daemon_slow", by_daemon_of_a_slow_parent},
         {"_Fork", by_bare_fork_and_leave},
         {"syscall", by_syscall_and_leave},
         {"clone", by_clone},

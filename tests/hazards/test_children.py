@@ -5,7 +5,7 @@ from support import shim
 from support.build import program
 
 WAYS = (
-    "system popen posix_spawn vfork daemon _Fork syscall clone handler "
+    "system popen posix_spawn vfork daemon daemon_slow _Fork syscall clone handler "
     "failed_exec fexecve pthread_exit atexit quick_exit zombie"
 ).split()
 
