@@ -7,7 +7,7 @@ from pathlib import Path
 import lmdb
 import pytest
 from support import shim
-from support.dump import SYNCS, WRITES
+from support.dump import READS, SYNCS, WRITES
 
 
 @pytest.fixture
@@ -32,10 +32,24 @@ def test_sqlite_with_concurrent_writers(journal, under, scratch):
             f"UPDATE t SET n = n + 1, pad = randomblob(300) WHERE id % 100 = {turn}; COMMIT;\n"
         )
     (scratch / "writer.sql").write_text(script + "PRAGMA integrity_check;\n")
-    result = under("sh", "-c", "for i in 1 2 3 4; do sqlite3 -bail db <writer.sql & done; wait")
+    # Given a plain path, the shell peeks at the file through stdio, and sort would hold nothing.
+    writers = "for i in 1 2 3 4; do sqlite3 -bail file:db <writer.sql & done; wait"
+    result = under("sh", "-c", writers)
     assert (result.stderr, result.stdout.split().count("ok")) == ("", 4)
     assert sqlite("PRAGMA integrity_check; SELECT sum(n) FROM t") == ["ok", "1000"]
     assert result.dump.in_class("wal", *SYNCS) >= 100 and result.dump.in_class("data", *SYNCS) > 0
+    assert result.dump.figures("sort").get("writes_held") != 0
+
+
+def test_sqlite_reads_go_round_the_library_with_mmap_size(scratch):
+    fill = "CREATE TABLE t AS SELECT randomblob(1000) AS b FROM generate_series(1, 1000)"
+    shim.bare(["sqlite3", "db", fill], cwd=scratch)
+
+    def reads(size):
+        query = f"PRAGMA mmap_size={size}; SELECT max(b) IS NULL FROM t"
+        return shim.run(["sqlite3", "db", query], cwd=scratch).dump.on_file("db", *READS)
+
+    assert reads(0) >= 250 and reads(10**7) < 10
 
 
 def test_rocksdb_with_flushes_and_compactions(under, scratch):
@@ -55,6 +69,7 @@ def test_rocksdb_with_flushes_and_compactions(under, scratch):
     assert same and len(expected) > 10000
     assert dump.in_class("wal", "fdatasync") >= 400
     assert dump.by_role("rocksdb:high", *SYNCS) > 0 and dump.in_class("data", *WRITES) > 0
+    assert dump.by_role("rocksdb:low", *WRITES) > 0 and dump["unseen"] == []
 
 
 @pytest.mark.parametrize("writes", ["pwrite", "writemap"])
@@ -68,6 +83,8 @@ def test_lmdb_with_concurrent_writers(writes, under, scratch):
     report = shim.bare(["mdb_stat", "-eff", scratch / "db"]).stdout
     assert re.findall(r"Entries: (\d+)", report)[-1] == "21" and "bad sequence" not in report
     assert dump.in_class("data", *SYNCS) >= 300
+    assert (dump.in_class("data", *WRITES) >= 300) == (writes == "pwrite")
+    assert dump.in_class("data", *READS) < 20 and not dump.figures("sort").get("writes_held")
 
 
 @pytest.mark.parametrize(
@@ -91,3 +108,25 @@ def test_fio_verifies_what_it_wrote(job, under, scratch):
         jobs = json.loads(output[output.index("{") :])["jobs"]
         assert [(job["error"], job["read"]["io_bytes"] > 0) for job in jobs] == [(0, True)] * 2
     assert result.dump.asked(*SYNCS) > 0
+
+
+@pytest.mark.parametrize(
+    "engine, unseen",
+    [
+        *((engine, None) for engine in ("sync", "psync", "vsync", "pvsync", "pvsync2")),
+        ("mmap", "mmap"),
+        ("posixaio", "aio"),
+        ("libaio", "aio"),
+        ("io_uring", "io_uring"),
+    ],
+)
+def test_which_engines_of_fio_are_seen(engine, unseen, scratch):
+    size = 1 << 20
+    (scratch / "t.ibd").write_bytes(bytes(size))  # Only a database's mapping gets a warning.
+    options = f"name=job filename=t.ibd rw=randrw ioengine={engine}".split()
+    result = shim.run(["fio", *(f"--{option}" for option in options)], cwd=scratch, check=False)
+    if engine == "io_uring" and result.returncode and "io_uring" in result.stderr + result.stdout:
+        pytest.skip("this kernel does not allow io_uring")
+    seen = result.dump.on_file("t.ibd", *READS, *WRITES, field="bytes")
+    assert (result.returncode, seen) == (0, 0 if unseen else size)
+    assert result.dump["unseen"] == ([unseen] if unseen else [])

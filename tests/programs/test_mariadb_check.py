@@ -62,7 +62,7 @@ def test_with_native_aio_off_page_writes_are_seen(mariadb, preload, scratch):
         check(mariadb)
     dump = Dump.read(scratch / "dump.json")
     assert dump.on_file("inno.ibd", "pwrite") > 500 and dump.in_class("wal", "fdatasync") > 0
-    assert not dump.warns("io_uring")
+    assert not dump.warns("io_uring") and list(dump["roles"]) == ["mariadbd"]
     with mariadb.running({}):
         check(mariadb)
 
@@ -74,5 +74,7 @@ def test_with_native_aio_the_dump_says_what_it_missed(mariadb, main_policy, scra
         check(mariadb)
     dump = Dump.read(scratch / "dump.json")
     assert not native or dump.warns("io_uring") or dump.warns("AIO")
+    assert not native or dump.on_file("inno.ibd", "pwrite") == 0
+    assert dump.in_class("wal", "pwrite") > 0 and dump.on_file("inno.ibd", "fdatasync") > 0
     with mariadb.running({}):
         check(mariadb)

@@ -59,6 +59,8 @@ def test_pgbench_then_a_kill(method, direct, main_policy, template):
         dump = server.dump()
         assert dump.in_class("data", "pwrite", "pwritev") > 100
         assert dump.warns("io_uring") == (method == "io_uring")
+        if counted := dump.figures("sort"):
+            assert (counted["writes_held"] == 0) == (method == "io_uring")
 
         server.start()
         assert server.commits() == 400

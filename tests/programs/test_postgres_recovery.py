@@ -24,7 +24,7 @@ def test_killed_under_load(policy, postgres):
         load.wait()
 
     dump = postgres.dump()
-    assert dump["durable"] == policy.durable
+    assert dump["durable"] == policy.durable and dump["unseen"] == []
     assert dump.in_class("wal", "fdatasync") >= 150
     assert dump.by_role("backend", "fdatasync") >= 100
     assert dump.by_role("checkpointer", "fsync") > 0 and dump.in_class("data", "fsync") > 0

@@ -1,7 +1,7 @@
 """Redis keeps its data across a rewrite of the append-only file."""
 
 from support import shim
-from support.dump import Dump
+from support.dump import WRITES, Dump
 from support.processes import wait_until
 from support.server import serve
 
@@ -25,10 +25,12 @@ def test_aof_rewrite_under_writes(preload, scratch):
         wait_until(lambda: "aof_rewrite_in_progress:0" in redis("INFO"), "the rewrite")
         assert "aof_last_bgrewrite_status:ok" in redis("INFO")
         digest = redis("DEBUG", "DIGEST")
+        assert redis("SAVE") == "OK"
 
     dump = Dump.read(scratch / "dump.json")
     assert dump.in_class("wal", "fdatasync") >= 300
     assert dump.by_role("redis-aof-rewrite", "fsync") > 0 and dump.warns("stdio")
+    assert dump.in_class("data", *WRITES) == 0 and "stdio" in dump["unseen"]
     shim.bare(["redis-check-aof", scratch / "appendonlydir/appendonly.aof.manifest"])
     with running({}):
         assert redis("DBSIZE") == "50001" and redis("GET", "counter") == "300"

@@ -44,12 +44,7 @@ for line in sys.stdin:
 
 
 def figures(dump: Dump) -> dict[str, int]:
-    """The counters of all sort steps together."""
-    totals: dict[str, int] = {}
-    for step in (step for rule in dump["rules"] for step in rule["steps"]):
-        for name, value in step["figures"].items() if step["policy"] == "sort" else ():
-            totals[name] = totals.get(name, 0) + value
-    return totals
+    return dump.figures("sort")
 
 
 class Puppet:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 SYNCS = ("fsync", "fdatasync", "msync", "syncfs", "sync")
+READS = ("read", "pread", "readv", "preadv")
 WRITES = ("write", "pwrite", "writev", "pwritev", "pwritev2")
 
 
@@ -34,6 +35,14 @@ class Dump(dict[str, Any]):
 
     def by_role(self, name: str, *names: str, field: str = "count") -> int:
         return total(self["roles"].get(name, {}).get("calls", {}), *names, field=field)
+
+    def figures(self, policy: str) -> dict[str, int]:
+        """The counters of all steps of that policy together."""
+        totals: dict[str, int] = {}
+        for step in (step for rule in self["rules"] for step in rule["steps"]):
+            for name, value in step["figures"].items() if step["policy"] == policy else ():
+                totals[name] = totals.get(name, 0) + value
+        return totals
 
     def warns(self, words: str) -> bool:
         return any(words.lower() in warning.lower() for warning in self["warnings"])
