@@ -28,6 +28,19 @@ static inline void report(const char *name, double value)
     printf("%s %.3f\n", name, value);
 }
 
+static inline double proc_kib(const char *path, const char *field)
+{
+    char line[256];
+    double value = 0;
+    FILE *file = fopen(path, "r");
+    MUST(file);
+    while (fgets(line, sizeof line, file))
+        if (strncmp(line, field, strlen(field)) == 0)
+            value = strtod(line + strlen(field), NULL);
+    fclose(file);
+    return value;
+}
+
 static inline int by_value(const void *left, const void *right)
 {
     double a = *(const double *)left;

@@ -11,6 +11,7 @@ Import this first: it makes tests/support and the syncshim package importable.
 
 import argparse
 import random
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -81,6 +82,10 @@ def column(samples: Mapping[str, Sequence[Mapping[str, float]]], key: str) -> Sa
 def figures(output: str) -> dict[str, float]:
     """Read the lines "NAME NUMBER" that report() in bench.h prints."""
     return {name: float(value) for name, value in map(str.split, output.splitlines())}
+
+
+def pgbench_tps(output: str) -> float:
+    return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0])
 
 
 def mean(series: Sequence[float]) -> Estimate:

@@ -58,19 +58,6 @@ static void spawn_true(long turn)
     reap(child);
 }
 
-static double private_kib(void)
-{
-    char line[256];
-    double size = 0;
-    FILE *file = fopen("/proc/self/smaps_rollup", "r");
-    MUST(file);
-    while (fgets(line, sizeof line, file))
-        if (strncmp(line, "Anonymous:", 10) == 0)
-            size = strtod(line + 10, NULL);
-    fclose(file);
-    return size;
-}
-
 static int open_numbered(long number)
 {
     char name[32];
@@ -134,7 +121,7 @@ int main(int argc, char **argv)
         report("ns", cost_ns(sync_once, 2000));
     } else if (strcmp(argv[1], "pwrite") == 0) {
         report("ns", cost_ns(write_block, 512));
-        report("KiB", private_kib());
+        report("KiB", proc_kib("/proc/self/smaps_rollup", "Anonymous:"));
     } else if (strcmp(argv[1], "reopen") == 0) {
         files = REOPENED;
         report("ns", cost_ns(reopen, REOPENED));

@@ -6,7 +6,6 @@ Parts: calls, start, crowd, routes, pgbench. The default is all of them, in abou
 
 import contextlib
 import functools
-import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -135,7 +134,7 @@ class Benchmark:
     def tps(self, server: Postgres) -> float:
         """A fixed amount of work, so that the tables of all servers age alike."""
         output = server.pgbench("-Mprepared", "-t", self.transactions)
-        return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0])
+        return harness.pgbench_tps(output)
 
 
 def main() -> None:

@@ -65,15 +65,7 @@ static void fill_by_hand(int fd, char **mapping)
 
 static double status_kib(const char *field)
 {
-    char line[256];
-    double value = 0;
-    FILE *status = fopen("/proc/self/status", "r");
-    MUST(status);
-    while (fgets(line, sizeof line, status))
-        if (strncmp(line, field, strlen(field)) == 0)
-            value = strtod(line + strlen(field), NULL);
-    fclose(status);
-    return value;
+    return proc_kib("/proc/self/status", field);
 }
 
 int main(int argc, char **argv)

@@ -138,7 +138,7 @@ class Benchmark:
 
     def tps(self, server: Postgres, script: str) -> float:
         output = server.pgbench("-Mprepared", script, "-s2", "-t", self.transactions)
-        return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0])
+        return harness.pgbench_tps(output)
 
 
 def main() -> None:

@@ -4,8 +4,7 @@
  *   sort passes PASSES buffered|direct   scrambled 8 KiB overwrites of the whole file, then a sync
  *   sort passes PASSES ordered           the same bytes in ascending 4 MiB O_DIRECT writes
  *   sort reads                           8 KiB reads of a file with nothing held
- *   sort growth MIB                      the same overwrites without a sync, timed in stretches of
- * MIB
+ *   sort growth MIB                      scrambled overwrites with no sync, timed MIB at a time
  */
 #include <fcntl.h>
 #include <stdbool.h>

@@ -83,7 +83,7 @@ static bool judge(const struct report *report)
     print("Seen     reads: %ju, writes: %ju, syncs: %ju, processes: %ju", (uintmax_t)reads.count,
           (uintmax_t)writes.count, (uintmax_t)syncs.count, (uintmax_t)report->processes);
     for (const struct entry *warning = report->warnings; warning; warning = warning->next)
-        if (strncmp(warning->name, "The rule ", strlen("The rule ")) != 0)
+        if (strncmp(warning->name, RULE_WARNING, strlen(RULE_WARNING)) != 0)
             print("Warning  %s", warning->name);
     for (const struct entry *cause = report->unseen; cause; cause = cause->next) {
         const char *remedy = advice_on(remedies, LENGTH_OF(remedies), cause->name);

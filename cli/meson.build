@@ -5,6 +5,7 @@ tool_sources = files(
   'locations.c',
   'main.c',
   'messages.c',
+  'options.c',
   'policies.c',
   'preload.c',
   'python.c',

@@ -37,6 +37,8 @@ PRINTF_LIKE char *string_of(const char *format, ...);
 /* The words of a command, with spaces between them. */
 const char *command_line(const struct entry *words);
 
+/* ---- options.c ---- */
+
 /*
  * getopt_long() that deals with --help and with mistakes. Each option's `val` is its letter. With
  * `stop_at_operand`, the first word that is no option ends the options.

@@ -8,12 +8,6 @@ struct delays {
     _Atomic bool missed_bytes;
 };
 
-static size_t shared_size(const struct step *step)
-{
-    (void)step;
-    return sizeof(struct delays);
-}
-
 /* The bytes that the run has written to the file since its last sync, or NULL. */
 static _Atomic uint64_t *unsynced_bytes(const struct step *step, const struct file *file)
 {
@@ -98,7 +92,7 @@ const struct policy delay_policy = {
         },
     .calls = CALLS_SYNC,
     .optional_calls = CALL_BIT(CALL_SYNC_FILE_RANGE),
-    .shared_size = shared_size,
+    .shared_size = sizeof(struct delays),
     .inode_size = sizeof(_Atomic uint64_t),
     .write = count_bytes,
     .sync = wait_then_sync,

@@ -9,12 +9,6 @@ struct progress {
     _Atomic uint64_t seen, doomed;
 };
 
-static size_t shared_size(const struct step *step)
-{
-    (void)step;
-    return sizeof(struct progress);
-}
-
 static bool must_fail(const struct step *step)
 {
     struct progress *progress = step->shared;
@@ -53,7 +47,7 @@ const struct policy fail_policy = {
     .calls = CALLS_SYNC & ~CALL_BIT(CALL_SYNC), /* sync() has no way to report an error */
     .optional_calls = CALLS_WRITE | CALLS_READ | CALL_BIT(CALL_SYNC_FILE_RANGE),
     .counters = (const char *const[]){[FAILED] = "failed", NULL},
-    .shared_size = shared_size,
+    .shared_size = sizeof(struct progress),
     .read = maybe_fail,
     .write = maybe_fail,
     .sync = maybe_fail,

@@ -7,13 +7,6 @@ enum { WAITED_NS };
 /* Unused time is saved up to this much, so that waking late or a small burst costs nothing. */
 enum { CREDIT_NS = 10 * 1000 * 1000 };
 
-/* The run shares one number: the time by which all bytes so far are paid for. */
-static size_t shared_size(const struct step *step)
-{
-    (void)step;
-    return sizeof(_Atomic uint64_t);
-}
-
 /* The wait comes second, so that only bytes that were really written are charged. */
 static ssize_t write_then_wait(const struct step *step, struct op *op)
 {
@@ -46,6 +39,6 @@ const struct policy pace_policy = {
         },
     .calls = CALLS_WRITE,
     .counters = (const char *const[]){[WAITED_NS] = "waited_ns", NULL},
-    .shared_size = shared_size,
+    .shared_size = sizeof(_Atomic uint64_t), /* the time by which all bytes so far are paid for */
     .write = write_then_wait,
 };

@@ -73,7 +73,7 @@ struct op {
     struct outcome *outcome;
 };
 
-/* What a policy that owns files must hear of, besides the operations. */
+/* What a policy can hear of, besides the operations. One that owns files must heed them all. */
 enum notice {
     NOTICE_OPENED,     /* this process opened the file, or saw its descriptor for the first time */
     NOTICE_REUSED,     /* the inode number now names a new file: its state is the old file's */
@@ -137,7 +137,7 @@ struct step {
 enum policy_trait {
     /* Not durable. O_SYNC is then taken off at open, and each write is followed by a sync. */
     POLICY_WEAKENS = 1 << 0,
-    /* Hands no sync on, so no step may follow it. */
+    /* Replaces the sync, so no step may follow it. */
     POLICY_LAST = 1 << 1,
     /*
      * Its state belongs to the file, so it refuses `role=` and `calls=`, and nested runs. Every
@@ -172,8 +172,9 @@ struct policy {
     const char *const *reasons;          /* names for step_passed(); ends with NULL */
     const char *const *counters;         /* names for step_count(); ends with NULL */
 
-    size_t (*shared_size)(const struct step *step); /* pages cost nothing until they are touched */
-    size_t inode_size;                              /* bytes per file, for file_state() */
+    size_t shared_size; /* bytes for the run, whose pages cost nothing until they are touched */
+    size_t inode_size;  /* bytes per file, for file_state() */
+    size_t (*shared_size_for)(const struct step *step); /* instead, if it depends on the options */
 
     /*
      * Once per program and step, before main; `first` in the run's first process, which is then
@@ -192,7 +193,7 @@ struct policy {
     policy_callback *read, *write, *sync, *map, *resize;
 
     /*
-     * Shortcuts for a policy that owns files and counts nanoseconds, tried before an op is built,
+     * Shortcuts for a policy that owns files, tried before an op is built,
      * when nothing is counted and the step is first in its chain. Each does the whole call, with
      * any sync that O_SYNC implies, and leaves errno alone; or it returns what `otherwise` does.
      */
@@ -252,6 +253,9 @@ bool file_next_open(int fd, struct file *file);
 
 /* The step of this policy that governs the file, which may be a bystander. */
 const struct step *file_step(const struct policy *policy, const struct file *file);
+
+/* This process's RLIMIT_FSIZE, which binds overwrites too. At most INT64_MAX. */
+uint64_t file_size_limit(void);
 
 /* True in the child of vfork(), which shares its parent's memory but not its descriptors. */
 bool in_vfork_child(void);

@@ -1,7 +1,4 @@
-/*
- * For a policy that carries out a write at the file position by other means. Other processes may
- * share the position, so it stays in the kernel.
- */
+/* Where a read or write lands. Processes may share the file position, so it stays in the kernel. */
 #pragma once
 
 #include "policy.h"
@@ -10,6 +7,15 @@
 static inline off_t position_of(const struct op *op)
 {
     return op->offset == AT_FILE_POSITION ? sys(SYS_lseek, op->file->fd, 0, SEEK_CUR) : op->offset;
+}
+
+/* Has a bit set wherever the offset, or any buffer's address or length, has one. */
+static inline uint64_t alignment_bits(const struct op *op, off_t offset)
+{
+    uint64_t bits = (uint64_t)offset;
+    for (int i = 0; i < op->iov_count; i++)
+        bits |= (uintptr_t)op->iov[i].iov_base | op->iov[i].iov_len;
+    return bits;
 }
 
 /*

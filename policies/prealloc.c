@@ -1,9 +1,9 @@
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "policy.h"
+#include "position.h"
 
 enum { SIZE };
 enum { REFUSED, LOW_SPACE, TOO_MANY_FILES };
@@ -20,7 +20,7 @@ static off_t offset_of_write(const struct op *op)
     struct stat status = {0};
     if ((op->file->kernel_flags & O_APPEND) || (op->flags & RWF_APPEND))
         return sys(SYS_fstat, op->file->fd, &status) < 0 ? -1 : status.st_size;
-    return op->offset == AT_FILE_POSITION ? sys(SYS_lseek, op->file->fd, 0, SEEK_CUR) : op->offset;
+    return position_of(op);
 }
 
 /* Our reservations must not be what fills the disk. */
@@ -34,9 +34,8 @@ static bool space_is_low(int fd, off_t size)
 /* On tmpfs, a reservation past RLIMIT_FSIZE raises SIGXFSZ although the size stays. */
 static off_t within_size_limit(off_t end)
 {
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    sys(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-    return limit.rlim_cur < (rlim_t)end ? (off_t)limit.rlim_cur : end;
+    off_t limit = (off_t)file_size_limit();
+    return limit < end ? limit : end;
 }
 
 /* Returns the new settled offset. After a failure too it moves on, or every write would try. */

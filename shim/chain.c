@@ -1,5 +1,7 @@
 #include "chain.h"
 
+#include <sys/resource.h>
+
 #include "kernel.h"
 #include "policies/registry.h"
 
@@ -140,6 +142,13 @@ const struct step *file_step(const struct policy *policy, const struct file *fil
     while (step && step->policy != policy)
         step = step->next;
     return step;
+}
+
+uint64_t file_size_limit(void)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    sys(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    return limit.rlim_cur < INT64_MAX ? limit.rlim_cur : INT64_MAX;
 }
 
 struct op op_new(enum call call, const struct file *file)

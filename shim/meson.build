@@ -44,6 +44,7 @@ wrapper_sources = files(
   'calls/stdio.c',
   'calls/sync.c',
   'calls/syscall.c',
+  'life/complain.c',
   'life/launch.c',
   'life/leave.c',
   'life/sandbox.c',

@@ -1,4 +1,4 @@
-/* What this process and this thread know. All but the atomics is fixed once start-up is over. */
+/* What this process and this thread know. Start-up fixes nearly all but the atomics. */
 #pragma once
 
 #include <string.h>

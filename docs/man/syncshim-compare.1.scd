@@ -47,8 +47,8 @@ It needs Debian's python3-mpmath, python3-psutil and python3-tabulate, and for
 # VARIANTS
 
 Each of these may be repeated. The variants are all combinations of policies,
-directories and varied values, then the rivals. The first is the baseline. A
-single policy is compared with *pass*, and *pass* alone with *noop*.
+directories and varied values, then the rivals. The first is the baseline. If
+that makes only one, it is compared with *pass*, or *pass* with *noop*.
 
 *-p*, *--policy* _rules_
 	As in SYNCSHIM_POLICY; the default is *pass*. *bare* runs without the library.

@@ -14,7 +14,7 @@ Runs a database under each policy in a QEMU guest, cuts the power of its disk at
 a random moment, recovers the database without the library, and compares what it
 holds with the commits that it had acknowledged.
 
-The guest runs this machine's own programs and cannot change its files. It has
+The guest runs the host's own programs and cannot change its files. It has
 no network. Its disk is an ext4 image in $TMPDIR, which is removed at the end.
 Root is not needed. It needs Debian's qemu-system-x86, nbdkit, busybox and
 python3-psutil, and the workload's database.
@@ -26,8 +26,9 @@ same moments, in rounds. Ctrl-C prints the results so far.
 # OPTIONS
 
 *-w*, *--workload* _name_|_file_
-	A workload with *[commit]*, *[committed]* and *[check]* steps, such as
-	*pgbench* (the default) or *sqlite*. See *syncshim-workload*(5).
+	A workload with *[commit]*, *[committed]* and *[check]* steps: of those
+	that are shipped, *pgbench* (the default), its variations, and *sqlite*. A
+	*script* for *pgbench* must be plain SQL here. See *syncshim-workload*(5).
 
 *-p*, *--policy* _rules_
 	A policy to test. May be repeated. The default is *pass* and *noop*.
@@ -132,8 +133,8 @@ syncshim crashtest -p pass -s synchronous_commit=on -s synchronous_commit=off
 # CAVEATS
 
 Cuts can show that a policy is unsafe, but not that it is safe. The disk drops
-what was not flushed; it does not tear or reorder writes. durability.md in the
-manual describes the model and has the results for each policy.
+what was not flushed; it does not tear or reorder writes. docs/durability.md in
+the source describes the model and has the results for each policy.
 
 The host must be x86-64. The guest does not see the host's /run, /dev and
 /dev/shm. Commit counts say nothing about speed.

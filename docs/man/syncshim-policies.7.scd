@@ -11,8 +11,7 @@ with their defaults; one without a default is required.
 
 A policy is _durable_ if what a successful sync covered is as safe as under
 *pass* on the same device. A durable policy never weakens O_SYNC or O_DSYNC.
-*syncshim-crashtest*(1) measures what the others lose. In the statistics, a rule's
-*passed* counts the calls that it matched but could not rewrite, by reason.
+*syncshim-crashtest*(1) measures what the others lose.
 
 # THE BASELINE
 
@@ -251,6 +250,35 @@ syncshim run -p 'fail:after=1000,times=1@class=wal' -- postgres -D data
 A program that mishandles the error may damage its data, so use a copy. After a
 real failure Linux may drop the dirty pages; here they stay, so a program that
 merely retries the sync looks safer than it is.
+
+# IN THE DUMP
+
+A rule's *passed* counts the calls that it matched but could not rewrite, by
+reason. *pmem* and *sort* list theirs on their own pages.
+
+[[ *no_descriptor*
+:[ *sync*, *syncfs*, or *msync* of a file that is closed
+|  *synchronous_write*
+:  The sync is part of an O_SYNC or O_DSYNC write
+|  *not_a_regular_file*, *empty_file*
+:  *chunked* has nothing to divide
+|  *unsupported*
+:  The file refuses *sync_file_range*
+|  *not_cached*
+:  An O_DIRECT or synchronous write leaves *writebehind* nothing to do
+|  *refused*, *low_space*
+:  *prealloc* could not reserve, or the disk is nearly full
+|  *too_many_files*
+:  The run's table of files is full
+
+Among the figures of the steps are:
+
+[[ *pieces*
+:[ The ranges that *chunked* flushed
+|  *waited_ns*
+:  The time for which *pace* held writers up
+|  *failed*
+:  The calls that *fail* failed
 
 # SEE ALSO
 

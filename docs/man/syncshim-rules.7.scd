@@ -24,7 +24,7 @@ rule is passed through. A rule without a selector matches everything; it alone
 governs *sync*(2) and *syncfs*(2).
 
 A rule's steps run from left to right, each handing on to the next and the last
-to the kernel. *noop*, *sync_file_range*, *fadvise* and *pmem* hand no sync on,
+to the kernel. *noop*, *sync_file_range*, *fadvise* and *pmem* replace the sync,
 so they come last.
 
 Names ignore letter case, and *-* equals *\_*. Spaces, newlines and a last *;*

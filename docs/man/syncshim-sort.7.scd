@@ -164,7 +164,8 @@ call first, at which they are flushed. One that falls short, because a reader is
 behind or a writer commits meanwhile, makes none, so its writes are not held.
 
 With readers outside, keep all writers inside the run, and do not hold class
-*wal*: commits are announced through shared memory too.
+*wal*: commits are announced through shared memory too. Those readers also miss
+pages that stay held because the disk refuses them.
 
 # CAVEATS
 

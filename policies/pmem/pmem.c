@@ -5,12 +5,6 @@
 #include "medium.h"
 #include "windows.h"
 
-static size_t shared_size(const struct step *step)
-{
-    (void)step;
-    return sizeof(struct pmem_run);
-}
-
 static const char *start(const struct step *step, bool first)
 {
     (void)first;
@@ -231,7 +225,7 @@ const struct policy pmem_policy = {
     .counters =
         (const char *const[]){
             [MAPPINGS_MADE] = "mappings_made", [MAPPINGS_EVICTED] = "mappings_evicted", NULL},
-    .shared_size = shared_size,
+    .shared_size = sizeof(struct pmem_run),
     .inode_size = sizeof(struct pmem_file),
     .start = start,
     .open_flags = open_for_mapping,

@@ -1,7 +1,6 @@
 #include "windows.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include "medium.h"
@@ -262,11 +261,8 @@ void windows_divert_own_copy(const struct pmem_file *state, uint64_t size)
 
 void windows_read_size_limit(void)
 {
-    struct rlimit limit = {0};
-    if (window_cache.closed || in_vfork_child())
-        return;
-    sys(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-    window_cache.size_limit = limit.rlim_cur < INT64_MAX ? limit.rlim_cur : INT64_MAX;
+    if (!window_cache.closed && !in_vfork_child())
+        window_cache.size_limit = file_size_limit();
 }
 
 static void unmap_all(const struct pmem_run *run)

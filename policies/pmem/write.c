@@ -34,9 +34,7 @@ static enum pmem_reason check_call(const struct op *op)
 static bool suits_direct_io(struct pmem_run *run, const struct op *op, struct pmem_file *state)
 {
     medium_of(run, op->file, state);
-    uint64_t bits = (uint64_t)op->offset;
-    for (int i = 0; i < op->iov_count; i++)
-        bits |= (uintptr_t)op->iov[i].iov_base | op->iov[i].iov_len;
+    uint64_t bits = alignment_bits(op, op->offset);
     unsigned unit = state->direct_unit;
     /* With the page cache in between, a mapping would undo what O_DIRECT asks for. */
     return stores_persist(run, state) && bits % (unit ? unit : LARGEST_SECTOR) == 0;

@@ -38,9 +38,11 @@ void checkpoint_follow(const struct file *file, const struct flock *lock)
     if (lock->l_start == CHECKPOINT_LOCK && taken) {
         checkpoint.index = file->fd;
         checkpoint.bars_writers = false;
-    } else if (lock->l_start == WRITE_LOCK && taken) {
-        checkpoint.bars_writers = file->fd == checkpoint.index;
-        flush_all(FLUSH_CHECKPOINT); /* its commit would cut another's checkpoint short */
+    } else if (lock->l_start == WRITE_LOCK) {
+        /* A PASSIVE one too takes it for a moment, when it finds the header torn. */
+        checkpoint.bars_writers = taken && file->fd == checkpoint.index;
+        if (taken) /* its commit would cut another's checkpoint short */
+            flush_all(FLUSH_CHECKPOINT);
     } else if (lock->l_start == COPY_LOCK && file->fd == checkpoint.index) {
         struct index_header header = {0};
         checkpoint.copying = taken && read_header(&header);

@@ -1,7 +1,6 @@
 #include "flush.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
 #include "outlet.h"
 
@@ -274,9 +273,7 @@ int flush_locked(struct sorted_file *file, int fd, enum sort_counter cause)
         /* A program outside the run may have cut the file; held pages must not grow it again. */
         if (outlet_size(flush.ledger, flush.outlet.file.fd) < known_size)
             trim_to_real_size(flush.ledger, flush.outlet.file.fd);
-        struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-        sys(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-        flush.size_limit = limit.rlim_cur;
+        flush.size_limit = file_size_limit();
         flush.step = file_step(&sort_policy, &flush.outlet.file);
         step_count(flush.step, cause, 1);
         error = order_and_issue(&flush, fd);

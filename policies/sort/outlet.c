@@ -125,38 +125,34 @@ static int reopen(uint32_t ledger, int hint, bool ragged)
     return fd;
 }
 
+/* Finds any descriptor that the program has on the file. */
+static bool programs_descriptor(uint64_t device, uint64_t number, struct file *file)
+{
+    for (int fd = 0; file_next_open(fd, file); fd = file->fd + 1)
+        if (file->number == number && file->device == device)
+            return true;
+    return false;
+}
+
 static int open_our_own(uint32_t ledger, int hint, bool ragged)
 {
     const struct ledger *wanted = &store->ledgers[ledger];
     struct file file;
-    int fd = hint >= 0 && file_describe(hint, &file) ? unpark(file.inode) : -1;
+    bool is_open = programs_descriptor(wanted->device, wanted->number, &file);
+    int fd = is_open ? unpark(file.inode) : -1;
     if (!still_ours(fd, wanted->device, wanted->number))
-        return reopen(ledger, hint, ragged);
+        return reopen(ledger, hint < 0 && is_open ? file.fd : hint, ragged);
     if (ragged)
         sys(SYS_fcntl, fd, F_SETFL, 0);
     return fd;
 }
 
-/* Any descriptor that the program has on the file, or -1. */
-static int programs_descriptor(uint64_t device, uint64_t number)
-{
-    struct file file;
-    for (int fd = 0; file_next_open(fd, &file); fd = file.fd + 1)
-        if (file.number == number && file.device == device)
-            return file.fd;
-    return -1;
-}
-
 int outlet_open(uint32_t ledger, int hint, bool ragged, struct outlet *outlet)
 {
-    const struct ledger *wanted = &store->ledgers[ledger];
     int fd = hint >= 0 && suits(ledger, hint, ragged) ? hint : borrow(ledger, ragged);
     outlet->ours = fd < 0;
-    if (outlet->ours) {
-        if (hint < 0)
-            hint = programs_descriptor(wanted->device, wanted->number);
+    if (outlet->ours)
         fd = open_our_own(ledger, hint, ragged);
-    }
     if (fd < 0)
         return fd;
     /* The program's own keeps the rule that it was opened under. */
@@ -177,7 +173,8 @@ static bool may_have_record_lock(const struct file *file)
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     if (sys(SYS_fcntl, file->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK)
         return false;
-    return programs_descriptor(file->device, file->number) >= 0;
+    struct file programs;
+    return programs_descriptor(file->device, file->number, &programs);
 }
 
 void outlet_close(const struct outlet *outlet)
@@ -206,9 +203,9 @@ void outlet_withdraw(const struct file *file)
 
 void outlet_release(const struct file *file)
 {
-    int fd = unpark(file->inode);
-    if (still_ours(fd, file->device, file->number))
-        sys(SYS_close, fd);
+    for (int fd; (fd = unpark(file->inode)) >= 0;)
+        if (still_ours(fd, file->device, file->number))
+            sys(SYS_close, fd);
 }
 
 void outlet_offer(int fd)

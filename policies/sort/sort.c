@@ -1,5 +1,4 @@
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "checkpoint.h"
@@ -23,13 +22,9 @@ static const char *start(const struct step *step, bool first)
         return "sort needs robust locks between processes, which this system does not have";
     transfer_start();
 
-    /* The kernel refuses even an overwrite beyond this limit. */
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    sys(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-    uint64_t lowest = store->size_limit;
-    while (limit.rlim_cur < lowest)
-        if (atomic_compare_exchange_weak(&store->size_limit, &lowest, limit.rlim_cur))
-            break;
+    uint64_t own = file_size_limit(), lowest = store->size_limit;
+    while (own < lowest && !atomic_compare_exchange_weak(&store->size_limit, &lowest, own))
+        continue;
     return NULL;
 }
 
@@ -325,7 +320,7 @@ const struct policy sort_policy = {
             [FLUSH_CHECKPOINT] = "flush_checkpoint",
             NULL,
         },
-    .shared_size = shared_size,
+    .shared_size_for = shared_size,
     .inode_size = sizeof(struct sorted_file),
     .start = start,
     .read = sort_read,

@@ -80,7 +80,7 @@ void store_unlock(void);
 
 /* ---- Without the store's lock ---- */
 
-/* False if no page of the range is held for certain. */
+/* False only if it is certain that no page of the range is held. */
 bool store_may_hold(uint32_t ledger, off_t offset, size_t length);
 
 /* NULL for a free ledger. */

@@ -75,12 +75,7 @@ static bool buffers_exist(const struct op *op, enum probe probe)
 /* Whole pages suit every disk. Whether anything finer does is for the kernel to say. */
 static bool aligned_if_direct(const struct op *op, off_t offset)
 {
-    if (!(op->file->kernel_flags & O_DIRECT))
-        return true;
-    uintptr_t bits = (uintptr_t)offset;
-    for (int i = 0; i < op->iov_count; i++)
-        bits |= (uintptr_t)op->iov[i].iov_base | op->iov[i].iov_len;
-    return bits % PAGE == 0;
+    return !(op->file->kernel_flags & O_DIRECT) || alignment_bits(op, offset) % PAGE == 0;
 }
 
 static bool opened_for(const struct file *file, int mode)
@@ -89,7 +84,7 @@ static bool opened_for(const struct file *file, int mode)
     return has == mode || has == O_RDWR;
 }
 
-static bool is_positioned(const struct op *op)
+static bool uses_position(const struct op *op)
 {
     return op->offset == AT_FILE_POSITION;
 }
@@ -143,10 +138,10 @@ __attribute__((noinline)) static ssize_t read_held(const struct step *step, stru
                                                    struct sorted_file *file)
 {
     if (is_void(op, O_RDONLY) ||
-        (!is_positioned(op) && !may_touch_held(file, op->offset, op->length)))
+        (!uses_position(op) && !may_touch_held(file, op->offset, op->length)))
         return next(step, op);
 
-    bool plain = !is_positioned(op) && !op->flags && op->length <= LONGEST_HELD &&
+    bool plain = !uses_position(op) && !op->flags && op->length <= LONGEST_HELD &&
                  aligned_if_direct(op, op->offset) && buffers_exist(op, PROBE_WRITE);
     uint64_t signals = signals_block();
     size_t held = 0;
@@ -180,7 +175,7 @@ static int clear_the_way(const struct op *op, struct sorted_file *file)
         return 0;
     off_t offset = position_of(op);
     /* Another process may move the position on before the kernel looks at it. */
-    size_t length = is_positioned(op) ? SIZE_MAX : op->length;
+    size_t length = uses_position(op) ? SIZE_MAX : op->length;
     if (offset < 0 || !may_touch_held(file, offset, length))
         return 0;
 
@@ -401,5 +396,5 @@ ssize_t sort_write(const struct step *step, struct op *op)
     if (reason != PASS_NONE)
         return write_through(step, op, file, reason);
 
-    return (is_positioned(op) ? write_at_position : hold_or_write)(step, op, file, &attempt);
+    return (uses_position(op) ? write_at_position : hold_or_write)(step, op, file, &attempt);
 }

@@ -1,5 +1,4 @@
 /* Everything that closes or replaces a descriptor, so that the table is never stale. */
-#include "shim/run/members.h"
 #include "wrapper.h"
 
 enum { CLOSE_RANGE_ONLY_AT_EXEC = 4 };
@@ -122,20 +121,6 @@ WRAPPER(int, dup3, (int from, int to, int flags))
 }
 
 /* ---- libc's own dup2 onto the standard descriptors ---- */
-
-WRAPPER(int, daemon, (int keep_directory, int keep_descriptors))
-{
-    if (shim_active())
-        notify_all(NOTICE_SPAWNING); /* the parent ends inside libc, but the child goes on */
-    pid_t parent = shim_ready() ? shim.pid : 0;
-    int result = REAL(daemon)(keep_directory, keep_descriptors);
-    /* The parent may not have ended yet, but it will never finish the run. */
-    if (shim_active() && shim.run && shim.pid != parent)
-        member_leave(shim.run, parent);
-    if (!keep_descriptors)
-        descriptors_forget(STDIN_FILENO, STDERR_FILENO);
-    return result;
-}
 
 WRAPPER(int, login_tty, (int fd))
 {

@@ -5,6 +5,7 @@
 #include "wrapper.h"
 
 static THREAD_LOCAL struct reservation reservation;
+static THREAD_LOCAL bool inside_daemon;
 
 void fork_prepare(void)
 {
@@ -21,12 +22,15 @@ void fork_in_child(void)
     this_thread.shard = 0;
     shim.has_locked = false;
     this_thread.maybe_vforked = 0;
+    pid_t parent = shim.pid;
     shim.pid = shim.confined ? -1 : (pid_t)sys(SYS_getpid);
     if (shim.run && !shim.confined) {
         if (sys(SYS_getppid) == 0) /* its parent is outside its namespace */
             members_check_namespace(shim.run);
         member_fill(reservation, shim.pid);
         member_join(shim.run, shim.pid);
+        if (inside_daemon) /* the parent may not have ended yet, but will never finish the run */
+            member_leave(shim.run, parent);
     }
     notify_all(NOTICE_FORKED);
 }
@@ -56,6 +60,19 @@ WRAPPER(pid_t, _Fork, (void))
     pid_t child = REAL(_Fork)();
     fork_done(child);
     return child;
+}
+
+/* The parent ends inside libc, and the child goes on. musl does that twice over. */
+WRAPPER(int, daemon, (int keep_directory, int keep_descriptors))
+{
+    if (shim_ready())
+        notify_all(NOTICE_SPAWNING);
+    inside_daemon = true;
+    int result = REAL(daemon)(keep_directory, keep_descriptors);
+    inside_daemon = false;
+    if (!keep_descriptors) /* libc's own dup2 passes no wrapper */
+        descriptors_forget(STDIN_FILENO, STDERR_FILENO);
+    return result;
 }
 
 /* ---- Children that share our memory ---- */

@@ -20,12 +20,6 @@ static void announce_new_name(int directory, const char *path, int flags)
         notify(NOTICE_RENAMING, &file);
 }
 
-/* Closing an O_PATH descriptor, unlike any other, leaves the process's record locks alone. */
-static int pin(int directory, const char *path)
-{
-    return (int)sys(SYS_openat, directory, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-}
-
 /* A file that may lose its last name. `pin` keeps its inode number from going to a new file. */
 struct victim {
     int pin;
@@ -40,7 +34,7 @@ static struct victim watch(int directory, const char *path)
         return victim;
     if (names > 1)
         notify(NOTICE_RENAMING, &victim.file);
-    victim.pin = pin(directory, path);
+    victim.pin = open_for_looking(directory, path, O_NOFOLLOW);
     return victim;
 }
 
@@ -80,7 +74,7 @@ static void announce_arrival(int directory, const char *path)
     struct file file;
     if (!shim.owns_files || !tracked_names(directory, path, O_NOFOLLOW, &file))
         return;
-    file.fd = pin(directory, path);
+    file.fd = open_for_looking(directory, path, O_NOFOLLOW);
     if (file.fd < 0)
         return;
     notify(NOTICE_MOVED, &file);

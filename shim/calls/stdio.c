@@ -2,7 +2,8 @@
 #include "shim/run/record.h"
 #include "wrapper.h"
 
-int stream_descriptor(FILE *stream)
+/* fileno(), but it leaves errno alone. */
+static int stream_descriptor(FILE *stream)
 {
     int saved = errno, fd = stream ? fileno(stream) : -1;
     errno = saved;

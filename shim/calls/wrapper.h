@@ -122,9 +122,6 @@ struct closing close_begin(int fd);
 /* Gives the result for the program, which is a failure if deferred writes failed. */
 int close_end(const struct closing *closing, int result);
 
-/* fileno(), but it leaves errno alone. */
-int stream_descriptor(FILE *stream);
-
 /* ---- control.c ---- */
 
 /* Closing any descriptor of such a file releases locks. May be true of other files too. */

@@ -223,8 +223,7 @@ void describe_again(struct file *file, bool holds_database)
 
 /* ---- Paths ---- */
 
-/* Closing an O_PATH descriptor, unlike any other, leaves the process's record locks alone. */
-static int open_for_looking(int directory, const char *path, int flags)
+int open_for_looking(int directory, const char *path, int flags)
 {
     return (int)sys(SYS_openat, directory, path, O_PATH | O_CLOEXEC | (flags & O_NOFOLLOW));
 }

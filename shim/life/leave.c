@@ -1,7 +1,7 @@
 #include <unistd.h>
 
+#include "complain.h"
 #include "life.h"
-#include "settings.h"
 #include "shim/chain.h"
 #include "shim/files/descriptors.h"
 #include "shim/run/members.h"

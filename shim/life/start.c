@@ -3,6 +3,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+#include "complain.h"
 #include "life.h"
 #include "settings.h"
 #include "shim/chain.h"
@@ -49,7 +50,7 @@ static struct needs read_rules(const char *text)
     for (const struct step *step = NULL; (step = step_after(step, &rule));) {
         const struct policy *policy = step->policy;
         needs.interposing |= step->calls || policy->open_flags || policy->notice;
-        needs.shared_state |= policy->shared_size || policy->inode_size;
+        needs.shared_state |= policy->shared_size || policy->shared_size_for || policy->inode_size;
         shim.owns_files |= (policy->traits & POLICY_OWNS_FILES) != 0;
         shim.disguises |= policy->open_flags || (policy->traits & POLICY_WEAKENS);
     }

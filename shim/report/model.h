@@ -7,6 +7,9 @@
 
 #include "shim/call.h"
 
+/* How each warning about a rule begins. */
+#define RULE_WARNING "The rule '"
+
 #define REPORT_FORMAT "syncshim-stats"
 enum { REPORT_VERSION = 1 };
 

@@ -1,4 +1,5 @@
 #include "shim/report/snapshot.h"
+#include "shim/clock.h"
 
 #include <string.h>
 #include <time.h>
@@ -116,10 +117,7 @@ static void take_command(struct report *report, struct run *run)
 static uint64_t elapsed_ns(struct run *run, bool live)
 {
     uint64_t start = run->started_ns;
-    uint64_t end = run->last_seen_ns;
-    struct timespec now = {0};
-    if (live && sys(SYS_clock_gettime, CLOCK_MONOTONIC, &now) == 0)
-        end = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    uint64_t end = live ? clock_ns(CLOCK_MONOTONIC) : run->last_seen_ns;
     return end > start ? end - start : 0;
 }
 

@@ -84,9 +84,9 @@ void snapshot_warn_of_rule(struct report *report, const struct rule *rule,
     if (counts->rewritten)
         return;
     if (!counts->files)
-        warn(report, "The rule '", counts->text, "' matched nothing.", 0);
+        warn(report, RULE_WARNING, counts->text, "' matched nothing.", 0);
     else if (!only_counts)
-        warn(report, "The rule '", counts->text, "' matched files but rewrote nothing.", 0);
+        warn(report, RULE_WARNING, counts->text, "' matched files but rewrote nothing.", 0);
 }
 
 static void warn_of_stdio(struct report *report, struct run *run)

@@ -16,7 +16,7 @@ static bool check_last_step(struct parser *parser, const struct rule *rule)
         const struct policy *earlier = rule->steps[i].policy;
         if (earlier->traits & POLICY_LAST) {
             parser_fail(parser,
-                        "step '%s' can never be reached: '%s' hands no sync on and must "
+                        "step '%s' can never be reached: '%s' replaces the sync and must "
                         "come last in its chain",
                         policy->name, earlier->name);
             if (policy->traits & POLICY_LAST)

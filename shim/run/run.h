@@ -132,7 +132,7 @@ struct run {
     bool owns_files;             /* a policy has POLICY_OWNS_FILES */
     uint64_t started_ns;         /* CLOCK_MONOTONIC */
     uint64_t ns_per_tick;        /* 32.32 fixed point; 0 when the time stamp counter is not used */
-    _Atomic uint32_t name_epoch; /* moves at each rename; read by every call */
+    _Atomic uint32_t name_epoch; /* moves at a rename or F_SETFL; read by every call */
 
     _Alignas(ARENA_UNIT) _Atomic uint64_t processes;
     _Atomic uint64_t arrivals;     /* moves whenever a member is entered */
@@ -164,8 +164,7 @@ struct run {
     struct role_row roles[MAX_ROLES + 1]; /* the last takes the roles that found no room */
     struct timed_cell last_resort[CLASS_COUNT][CALL_COUNT][SIDE_COUNT];
 
-    /* Every call but sync and syncfs is in one of these too. Row c < CLASS_COUNT is class c's
-     * spill. */
+    /* All but sync and syncfs are here too. Row c < CLASS_COUNT is class c's spill. */
     struct file_row files[CLASS_COUNT + MAX_FILE_ROWS];
     _Atomic uint64_t file_index[MAX_FILE_ROWS * 2];
     _Atomic uint64_t matches[1 << 19]; /* the set of (rule, path) pairs behind `files` in tallies */

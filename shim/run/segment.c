@@ -25,12 +25,18 @@ static void *reserve(struct layout *layout, size_t size, size_t alignment)
     return layout->base ? layout->base + offset : NULL;
 }
 
+static size_t shared_size_of(const struct step *step)
+{
+    const struct policy *policy = step->policy;
+    return policy->shared_size_for ? policy->shared_size_for(step) : policy->shared_size;
+}
+
 /* The steps of a policy that owns files all use the state of its first one. */
 static const struct step *state_owner(const struct ruleset *rules, const struct step *step,
                                       size_t *size)
 {
     const struct policy *policy = step->policy;
-    *size = policy->shared_size ? policy->shared_size(step) : 0;
+    *size = shared_size_of(step);
     const struct step *first = NULL;
     for (unsigned r = 0; r < rules->count && (policy->traits & POLICY_OWNS_FILES); r++) {
         for (unsigned s = 0; s < rules->rules[r].step_count; s++) {
@@ -38,7 +44,7 @@ static const struct step *state_owner(const struct ruleset *rules, const struct 
             if (other->policy != policy)
                 continue;
             first = first ? first : other;
-            size_t wanted = policy->shared_size ? policy->shared_size(other) : 0;
+            size_t wanted = shared_size_of(other);
             *size = wanted > *size ? wanted : *size;
         }
     }

@@ -1,5 +1,4 @@
-/* The CSV trace. Rows gather in the segment, so a killed process loses none and we keep no file
- * open. */
+/* The CSV trace. Rows gather in the segment: a killed process loses none and holds no file. */
 #pragma once
 
 #include "run.h"

@@ -18,10 +18,10 @@ CASES: dict[str, tuple[dict[str, str], str]] = {
 
 
 @contextlib.contextmanager
-def started(name, monkeypatch):
+def started(name, monkeypatch, **more):
     monkeypatch.setenv("SYNCSHIM_WORKLOADS", str(ROOT / "examples" / "workloads"))
     options, damage = CASES[name]
-    found = workload.load(name).configured(options, {})
+    found = workload.load(name).configured(options | more, {})
     found.steps["damage"] = damage
     found.steps["commit five"] = f"{{\n{found.steps.get('commit', ':')}\n}} | head -n 5"
     account = steps.account_for(found)
@@ -51,3 +51,17 @@ def test_what_commit_printed_is_in_the_database(name, monkeypatch):
         assert runner.step("commit five") == "1\n2\n3\n4\n5\n"
         assert runner.step("committed").startswith("1\n2\n3\n4\n5\n")
         runner.step("check")
+
+
+def test_commit_runs_the_workloads_own_script(monkeypatch):
+    script = "INSERT INTO notes VALUES ('100%') RETURNING 77 -- no semicolon"
+    with started("pgbench", monkeypatch, script=script) as runner:
+        assert runner.step("commit five") == "1\n2\n3\n4\n5\n"
+        runner.workload.steps["count"] = (
+            "sql -c 'SELECT count(*) - (SELECT count(*) FROM ledger) FROM notes'"
+            " -c 'SELECT count(*) FROM pgbench_history'"
+        )
+        assert runner.step("count") == "0\n0\n"
+        runner.workload.options["script"] = "\\set n random(1, 9)"
+        with pytest.raises(steps.StepFailed, match="must be plain SQL"):
+            runner.step("commit")

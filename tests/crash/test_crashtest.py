@@ -103,7 +103,7 @@ def test_an_interrupt_keeps_the_results_and_leaves_nothing(tmp_path):
         (["-d", "nan"], "--duration"),
         (["-s", "fsync"], "NAME=VALUE"),
         (["-O", "scal=1"], "did you mean 'scale'"),
-        (["-o", "/nonexistent/out.json"], "cannot save"),
+        (["-o", "/nonexistent/out.json"], "cannot write"),
         (["--kernel", "/nonexistent"], "boot/vmlinuz"),
     ],
 )

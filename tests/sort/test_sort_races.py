@@ -62,18 +62,8 @@ def test_race(scratch, scenario):
     assert figures(result.dump)["writes_held"] > 50
 
 
-@pytest.mark.parametrize(
-    ("move", "name"),
-    [
-        ("rename('a/b/file', 'a/b/other')", "a/b/other"),
-        ("rename('a', 'c')", "c/b/file"),
-        ("rename('a/b', 'c')", "c/file"),
-        ("libc.renameat2(-100, b'spare', -100, b'a/b/file', 2)", "spare"),
-        ("unlink('a/b/file')", "second"),
-    ],
-)
-def test_a_write_that_races_the_loss_of_its_path_outlives_its_writer(scratch, start, move, name):
-    """The write comes while `pace` keeps the mover in the flush that precedes the move."""
+def race_a_move(scratch, start, move):
+    """A write comes while `pace` keeps the mover in the flush that precedes the move."""
     path = scratch / "a/b/file"
     puppet = start("sort+pace:rate=20K@**/a/b/file")
     puppet.do("makedirs('a/b'); mknod('spare'); mkfifo('go'); link('file', 'second')")
@@ -89,5 +79,28 @@ def test_a_write_that_races_the_loss_of_its_path_outlives_its_writer(scratch, st
         (scratch / "go").write_text("")
         moved.result()
     assert puppet.ask("waitpid(pid, 0)[1]") == 9
+    return puppet
+
+
+@pytest.mark.parametrize(
+    ("move", "name"),
+    [
+        ("rename('a/b/file', 'a/b/other')", "a/b/other"),
+        ("rename('a', 'c')", "c/b/file"),
+        ("rename('a/b', 'c')", "c/file"),
+        ("libc.renameat2(-100, b'spare', -100, b'a/b/file', 2)", "spare"),
+        ("unlink('a/b/file')", "second"),
+    ],
+)
+def test_a_write_that_races_the_loss_of_its_path_outlives_its_writer(scratch, start, move, name):
+    puppet = race_a_move(scratch, start, move)
     puppet.finish()
     assert (scratch / name).read_bytes()[:16384:4096] == b".ab."
+
+
+def test_a_locked_file_that_is_moved_keeps_no_descriptor_after_its_close(scratch, start):
+    lock = "fd = open('a/b/file', O_RDONLY); fcntl.lockf(fd, fcntl.LOCK_SH)"
+    puppet = race_a_move(scratch, start, f"{lock}; rename('a/b/file', 'moved')")
+    count = "sum(path.realpath(f'/proc/self/fd/{n}').endswith('moved') for n in range(99))"
+    assert puppet.ask(count) == 2  # CAVEATS allows for one of ours
+    assert puppet.ask(f"close(fd); {count}") == 0

@@ -110,6 +110,11 @@ def test_nothing_is_held_while_a_writer_is_at_work(copying, scratch):
     assert copying.kernel() == ".ab."
 
 
+def test_a_write_lock_that_the_checkpoint_gave_up_bars_nobody(copying, scratch):
+    copying.do(f"{lock(WRITE)}; {lock(WRITE, 'LOCK_UN')}")
+    test_nothing_is_held_while_a_writer_is_at_work(copying, scratch)
+
+
 def test_nothing_is_held_from_a_commit_to_the_end_of_the_checkpoint(copying, scratch):
     write_index(scratch, frames=10, goal=9)
     copying.do("put(fd, 2, b'b'); put(fd, 3, b'c')")

@@ -6,7 +6,7 @@ from typing import Any
 
 SYNCS = ("fsync", "fdatasync", "msync", "syncfs", "sync")
 READS = ("read", "pread", "readv", "preadv")
-WRITES = ("write", "pwrite", "writev", "pwritev", "pwritev2")
+WRITES = ("write", "pwrite", "writev", "pwritev")
 
 
 def total(calls: dict[str, Any], *names: str, field: str = "count") -> int:

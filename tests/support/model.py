@@ -5,6 +5,8 @@ from pathlib import Path
 
 from . import build, shim
 
+PROCESSES = 4
+
 
 def run(
     directory: Path,
@@ -14,7 +16,6 @@ def run(
     kill: bool = False,
     direct: bool = False,
     steps: int = 8000,
-    processes: int = 4,
     env: Mapping[str, str] | None = None,
 ) -> shim.Result:
     """Run it in an empty directory, bare if policy is None, and check the files that it left.
@@ -22,7 +23,7 @@ def run(
     The files are fileN.dat, and fileN.moved while they are renamed.
     """
     words = ["kill"] * kill + ["direct"] * direct
-    command: shim.Command = [build.program("model/model"), seed, steps, processes, *words]
+    command: shim.Command = [build.program("model/model"), seed, steps, PROCESSES, *words]
     if policy is None:
         result = shim.bare(command, cwd=directory, env=env, timeout=600)
     else:

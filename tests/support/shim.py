@@ -34,7 +34,7 @@ class Result:
 
 def clean_environment() -> dict[str, str]:
     """Our own environment without anything that would steer the library."""
-    steering = ("SYNCSHIM_", "_SYNCSHIM", "PMEM_", "LD_PRELOAD", "PG")
+    steering = ("SYNCSHIM_", "PMEM_", "LD_PRELOAD", "PG")
     return {name: value for name, value in os.environ.items() if not name.startswith(steering)}
 
 

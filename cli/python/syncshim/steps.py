@@ -27,20 +27,29 @@ class StepFailed(Exception):
     """A step ended with an error. The text has the end of what it printed."""
 
 
-def account_for(workload: Workload, name: str = "nobody") -> pwd.struct_passwd | None:
+def account_for(workload: Workload) -> pwd.struct_passwd | None:
     """Return the user that the steps must run as, or None if the present one will do."""
     if os.geteuid() != 0 or not workload.unprivileged:
         return None
     try:
-        return pwd.getpwnam(name)
+        return pwd.getpwnam("nobody")
     except KeyError:
-        raise UserError(f"there is no user '{name}' to run {workload.name} as") from None
+        raise UserError(f"there is no user 'nobody' to run {workload.name} as") from None
 
 
 def base_environment() -> dict[str, str]:
     """Return the little that steps inherit: PGHOSTADDR and its like would name a real server."""
     kept = {k: v for k, v in os.environ.items() if k.startswith("PMEM_") or k == "LD_LIBRARY_PATH"}
     return {**kept, "PATH": os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin", "LC_ALL": "C"}
+
+
+def step_environment(workload: Workload, data: str, run: str) -> dict[str, str]:
+    places = {"DATA": data, "RUN": run, "HOME": run}
+    return base_environment() | workload.variables() | places | {"DURATION": "1"}
+
+
+def step_command(workload: Workload, name: str) -> list[str]:
+    return ["/bin/sh", "-c", workload.script(name), f"[{name}]"]
 
 
 @contextlib.contextmanager
@@ -158,9 +167,8 @@ class Runner:
         """Run a step, if the workload has it, and return its standard output."""
         if name not in self.workload.steps:
             return ""
-        places = {"DATA": str(self.data), "RUN": str(self.run), "HOME": str(self.run)}
-        environment = base_environment() | self.workload.variables() | places | {"DURATION": "1"}
+        environment = step_environment(self.workload, str(self.data), str(self.run))
         environment.update(variables or {})
-        command = ["/bin/sh", "-c", self.workload.script(name), f"[{name}]"]
+        command = step_command(self.workload, name)
         output, self.elapsed = execute(f"[{name}]", command, environment, self.run, self.account)
         return output

@@ -70,10 +70,12 @@ def _parser() -> argparse.ArgumentParser:
     many(group, "--sweep", "TIME,...", "add disks whose syncs take these times", _sweep)
 
     add = parser.add_argument_group("method").add_argument
-    add("-r", "--rounds", metavar="N", type=at_least(1), default=5, help="(default: 5)")
+    add("-r", "--rounds", metavar="N", type=at_least(1), default=5,
+        help="runs of each variant (default: 5)")
     add("-t", "--duration", metavar="SECONDS", type=at_least(1), default=10,
         help="of each measured run (default: 10)")
-    add("--warmup", metavar="SECONDS", type=at_least(0), default=2, help="(default: 2)")
+    add("--warmup", metavar="SECONDS", type=at_least(0), default=2,
+        help="unmeasured load before each run (default: 2)")
     add("--seed", metavar="N", type=at_least(0), help="for the order of the runs")
     add("--metric", choices=METRICS, help="what verdicts are about (default: tps)")
     add("--no-check", action="store_true", help="skip the integrity check after each run")

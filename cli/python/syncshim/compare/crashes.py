@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..crashtest import results as crashtest
 from ..errors import UserError
 from .results import Crash, Results, convert, read_document
 
@@ -11,7 +12,7 @@ def _same_rules(one: str, other: str) -> bool:
 
 
 def attach(results: Results, path: Path) -> None:
-    document = read_document(path, "syncshim-crashtest")
+    document = read_document(path, crashtest.FORMAT, crashtest.VERSION)
     if document.get("workload") != results.workload:
         raise UserError(f"{path} tested {document.get('workload')}, not {results.workload}")
     matched = False

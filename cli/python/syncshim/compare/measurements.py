@@ -3,11 +3,11 @@
 import bisect
 import itertools
 import math
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from .. import dumps
 from ..steps import StepFailed
 from .results import Counts, Run
 
@@ -83,10 +83,9 @@ def _rewritten(before: Dump, after: Dump) -> dict[str, int]:
     earlier = {rule["rule"]: rule["rewritten"] for rule in before.get("rules", [])}
     counts = {}
     for rule in after["rules"]:
-        chain = rule["rule"].partition("@")[0].lower()
-        names = {re.split(r"[:\s]", step.strip())[0] for step in chain.split("+")}
-        if names != {"pass"}:
-            start = 0 if names & ACT_AT_OPEN else earlier.get(rule["rule"], 0)
+        if not dumps.only_counts(rule["rule"]):
+            at_open = dumps.policies_in(rule["rule"]) & ACT_AT_OPEN
+            start = 0 if at_open else earlier.get(rule["rule"], 0)
             counts[rule["rule"]] = rule["rewritten"] - start
     return counts
 
@@ -98,7 +97,7 @@ def _warnings(dump: Dump, data: Path) -> list[str]:
     return [
         text.replace(f"{data.resolve()}/", "").replace(f"{data}/", "")
         for text in dump["warnings"]
-        if not (harmless and "through stdio" in text)
+        if not (harmless and dumps.is_about_stdio(text))
     ]
 
 

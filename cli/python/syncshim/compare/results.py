@@ -128,7 +128,7 @@ def _convert(kind: Any, value: object, where: str) -> object:
     raise ValueError(f"'{where}' has a value of the wrong kind")
 
 
-def read_document(path: Path, expected: str) -> dict[str, Any]:
+def read_document(path: Path, expected: str, known: int) -> dict[str, Any]:
     """Read a JSON file of ours, and check its format and version."""
     try:
         document = json.loads(path.read_bytes())
@@ -138,14 +138,14 @@ def read_document(path: Path, expected: str) -> dict[str, Any]:
         raise UserError(f"{path} is not JSON: {error}") from None
     if not isinstance(document, dict) or document.get("format") != expected:
         raise UserError(f"{path} is not a result of {expected.replace('-', ' ')}")
-    if document.get("version") != VERSION:
+    if document.get("version") != known:
         version = document.get("version")
-        raise UserError(f"{path} has version {version}, and this syncshim reads {VERSION}")
+        raise UserError(f"{path} has version {version}, and this syncshim reads {known}")
     return document
 
 
 def load(path: Path) -> Results:
     try:
-        return convert(Results, read_document(path, FORMAT), "results")
+        return convert(Results, read_document(path, FORMAT, VERSION), "results")
     except (TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged: {error}") from None

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..steps import StepFailed, account_for, base_environment
+from ..steps import StepFailed, account_for, step_command, step_environment
 from ..workload import Workload
 from .disk import MOUNT_POINT
 from .guest import BUSYBOX, FILES, LIBRARY, PATIENCE, TIMED_OUT, TOOL, Guest
@@ -48,15 +48,14 @@ class Database:
         return (account.pw_uid, account.pw_gid) if account else (os.geteuid(), os.getegid())
 
     def _command(self, step: str) -> list[str]:
-        variables = base_environment() | self.workload.variables()
-        variables |= {"DATA": DATA, "RUN": RUN, "HOME": RUN, "DURATION": "1"}
+        variables = step_environment(self.workload, DATA, RUN)
         if self.policy is not None:
             variables |= {"SHIM_LIBRARY": LIBRARY, "SHIM_POLICY": self.policy, "SHIM_STATS": DUMP}
         user, group = self._owner()
         return [
             *("setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups"),
             *("env", "-i", "-C", RUN, *(f"{name}={value}" for name, value in variables.items())),
-            *("/bin/sh", "-c", self.workload.script(step), f"[{step}]"),
+            *step_command(self.workload, step),
         ]
 
     def make_directories(self) -> None:

@@ -38,17 +38,8 @@ def make_image(image: Path, size: int) -> None:
     """Make an empty ext4. The guest fills it: mkfs -d would turn a prefilled log into holes."""
     with image.open("xb") as file:
         file.truncate(size)
-    run_on_host(
-        [
-            host_program("mkfs.ext4"),
-            "-q",
-            "-b",
-            "4096",
-            "-E",
-            "lazy_itable_init=0,lazy_journal_init=1",
-            str(image),
-        ]
-    )
+    options = ["-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=1"]
+    run_on_host([host_program("mkfs.ext4"), *options, str(image)])
 
 
 def copy_image(source: Path, target: Path) -> None:

@@ -83,35 +83,18 @@ class Guest:
             host_program("qemu-system-x86_64"),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
             # Nehalem has the CRC instructions of databases, and no AVX, which is slow to emulate.
-            *(
-                "-accel",
-                self.accelerator,
-                "-cpu",
-                "Nehalem" if emulated else "host",
-                "-m",
-                str(machine.memory_mib),
-            ),
+            *("-accel", self.accelerator, "-cpu", "Nehalem" if emulated else "host"),
+            *("-m", str(machine.memory_mib)),
             *("-kernel", str(machine.kernel), "-initrd", str(machine.initramfs)),
             *("-append", options + machine.kernel_options, "-serial", "stdio"),
-            *(
-                "-virtfs",
-                "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
-            ),
+            "-virtfs",
+            "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
             *(option for channel in self._channels for option in channel.qemu_options()),
-            *(
-                "-mon",
-                "monitor,mode=control",
-                "-device",
-                "virtio-rng-pci",
-                "-device",
-                "virtio-serial-pci",
-            ),
-            *(
-                "-device",
-                "virtserialport,chardev=shell,nr=1",
-                "-device",
-                "virtserialport,chardev=witness,nr=2",
-            ),
+            *("-mon", "monitor,mode=control"),
+            *("-device", "virtio-rng-pci"),
+            *("-device", "virtio-serial-pci"),
+            *("-device", "virtserialport,chardev=shell,nr=1"),
+            *("-device", "virtserialport,chardev=witness,nr=2"),
         ]
 
     def wait_for_boot(self) -> None:

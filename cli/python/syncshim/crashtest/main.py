@@ -23,7 +23,7 @@ from .host import require_host
 from .initramfs import MODULES, build_initramfs
 from .kernel import find_kernel
 from .options import parse
-from .results import FORMAT, Variant, table
+from .results import FORMAT, VERSION, Variant, table
 
 # An emulated guest would take minutes to load the size that suits a benchmark.
 SMALLER = {"scale": "1"}
@@ -43,6 +43,8 @@ class Experiment:
 
     def as_json(self) -> str:
         description = {
+            "format": FORMAT,
+            "version": VERSION,
             "workload": self.workload.name,
             "options": self.workload.options,
             "settings": self.common_settings,
@@ -52,7 +54,7 @@ class Experiment:
             "guest": self.guest,
             "variants": [variant.as_json() for variant in self.variants],
         }
-        return json.dumps(FORMAT | description, indent=1)
+        return json.dumps(description, indent=1)
 
     def save(self) -> None:
         if self.options.output:

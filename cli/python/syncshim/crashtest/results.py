@@ -4,9 +4,11 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from .. import dumps
 from ..errors import printable
 
-FORMAT = {"format": "syncshim-crashtest", "version": 1}
+FORMAT = "syncshim-crashtest"
+VERSION = 1
 MOST_WARNINGS = 4
 HEADINGS = [
     "policy",
@@ -94,7 +96,7 @@ class Variant:
         flags = [
             f"the rule '{rule}' rewrote nothing, so it was not tested"
             for rule, count in self.rewritten.items()
-            if not count and rule.partition("@")[0].strip().lower() != "pass"
+            if not count and not dumps.only_counts(rule)
         ]
         if not self.cuts:
             flags.append("no cut was completed")
@@ -142,7 +144,7 @@ class Variant:
             notes.append("the policy is not durable, though these cuts did not show it")
         # One cut's word on a rule may not hold for all, and the flags have the sum.
         warnings = dict.fromkeys(warning for usage in usages for warning in usage.warnings)
-        return notes + [w for w in warnings if not w.startswith("The rule ")][:MOST_WARNINGS]
+        return notes + [w for w in warnings if not dumps.is_about_a_rule(w)][:MOST_WARNINGS]
 
 
 def table(variants: list[Variant]) -> str:
