@@ -62,7 +62,7 @@ def test_race(scratch, scenario):
     assert figures(result.dump)["writes_held"] > 50
 
 
-def race_a_move(scratch, start, move):
+def race_a_move(scratch, start, move, before="pass"):
     """A write comes while `pace` keeps the mover in the flush that precedes the move."""
     path = scratch / "a/b/file"
     puppet = start("sort+pace:rate=20K@**/a/b/file")
@@ -71,7 +71,7 @@ def race_a_move(scratch, start, move):
     writer = "put(fd, 1, b'a'), write(told, b'.'), read(open('go', O_RDONLY), 1), put(fd, 2, b'b')"
     puppet.do("heard, told = pipe(); ready, closed = pipe()")
     puppet.do(f"pid = fork() or (read(ready, 1), {writer}, kill(getpid(), 9))")
-    puppet.do("close(fd); write(closed, b'.'); read(heard, 1)")
+    puppet.do(f"close(fd); {before}; write(closed, b'.'); read(heard, 1)")
 
     with ThreadPoolExecutor() as pool, path.open("rb", buffering=0) as outside:
         moved = pool.submit(puppet.do, move)
@@ -100,7 +100,7 @@ def test_a_write_that_races_the_loss_of_its_path_outlives_its_writer(scratch, st
 
 def test_a_locked_file_that_is_moved_keeps_no_descriptor_after_its_close(scratch, start):
     lock = "fd = open('a/b/file', O_RDONLY); fcntl.lockf(fd, fcntl.LOCK_SH)"
-    puppet = race_a_move(scratch, start, f"{lock}; rename('a/b/file', 'moved')")
+    puppet = race_a_move(scratch, start, "rename('a/b/file', 'moved')", before=lock)
     count = "sum(path.realpath(f'/proc/self/fd/{n}').endswith('moved') for n in range(99))"
     assert puppet.ask(count) == 2  # CAVEATS allows for one of ours
     assert puppet.ask(f"close(fd); {count}") == 0

@@ -110,6 +110,12 @@ def test_nothing_is_held_while_a_writer_is_at_work(copying, scratch):
     assert copying.kernel() == ".ab."
 
 
+def test_nor_while_another_thread_is(copying):
+    copying.do(f"t = __import__('threading').Thread(target=lambda: {lock(WRITE)})")
+    copying.do("t.start(); t.join(); put(fd, 2, b'b')")
+    assert copying.kernel() == ".ab."
+
+
 def test_a_write_lock_that_the_checkpoint_gave_up_bars_nobody(copying, scratch):
     copying.do(f"{lock(WRITE)}; {lock(WRITE, 'LOCK_UN')}")
     test_nothing_is_held_while_a_writer_is_at_work(copying, scratch)
