@@ -29,6 +29,11 @@ settings | tr = ' '
 PGBENCH = ("-w", "pgbench", "-O", "scale=1")
 
 
+def test_the_warm_up_round_is_thrown_away(compare):
+    base, _ = compare.variants("-w", compare.workload(DD.replace("grep -q", ": ")), "--warmup", 1)
+    assert [run["round"] for run in base["runs"]] == [1]
+
+
 def test_counts_verdicts_and_ranks(compare):
     base, noop, idle, fast, slow = compare.variants(
         *("-w", compare.workload(DD), "-r", 3, "-p", "pass", "-p", "noop", "-p", "noop@nowhere"),

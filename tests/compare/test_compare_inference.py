@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from syncshim.compare import inference, schedule
+from syncshim.compare import inference, measurements, schedule
 from syncshim.compare.results import Results, Run, Variant
 from syncshim.compare.summary import SAME, summarise
 
@@ -61,3 +61,17 @@ def test_every_round_holds_every_variant_in_an_order_that_the_seed_repeats():
     assert all(sorted(order) == [0, 1, 2, 3] for order in orders)
     assert len(set(orders)) > 3 and orders[2] == orders[1][::-1]
     assert plan == schedule.plan(4, 6, True, seed=1) != schedule.plan(4, 6, True, seed=2)
+
+
+def test_less_latency_is_better():
+    variants = [Variant("bare"), Variant("bare")]
+    for variant, ms in zip(variants, (2, 1)):
+        variant.runs = [Run(number, 1000, 1, latency_ms={"p99": ms}) for number in (1, 2, 3)]
+    (_, slow), (_, quick) = summarise(Results(variants, "simulated", metric="p99"))
+    assert (quick.verdict, quick.rank, slow.rank) == ("lower", 1, 2)
+
+
+def test_percentiles_are_those_of_all_transactions():
+    rows = "".join(f"latency {ms * 1000} 1\n" for ms in range(1, 201))
+    run = measurements.parse_results(f"transactions 200\n{rows}", 1, 1)
+    assert run.latency_ms == {"p50": 100, "p90": 180, "p99": 198, "max": 200}

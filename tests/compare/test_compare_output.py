@@ -108,8 +108,9 @@ def test_a_crashtest_of_the_default_settings_says_nothing_about_others(compare):
     assert "none of these" in compare(*arguments, check=False).stderr
 
 
-def test_a_crashtest_that_lost_commits_overrules_the_policys_claim(compare):
-    path = crashtest(compare, policy="pass")
+@pytest.mark.parametrize("lost, corrupt", [(1, 0), (0, 1)])
+def test_a_crashtest_that_did_harm_overrules_the_policys_claim(compare, lost, corrupt):
+    path = crashtest(compare, policy="pass", lost=lost, corrupt=corrupt)
     found = json.loads(compare("--load", SAMPLE, "--crashtest", path, "--json").stdout)
     assert found["variants"][0]["durable"] is False
 
