@@ -91,8 +91,9 @@ static void reads(const struct target *target)
 /* The first stretch faults the buffer in. Each later one finds it full, and so flushes it once. */
 static void growth(struct target target, size_t mib)
 {
-    size_t stretch = mib * (MIB / BLOCK), stretches = target.blocks / stretch;
-    MUST(stretches > 2);
+    size_t stretch = mib * (MIB / BLOCK);
+    MUST(stretch > 0 && target.blocks / stretch > 2);
+    size_t stretches = target.blocks / stretch;
     target.blocks = stretch;
     for (size_t i = 0; i < stretches; i++, target.order += stretch) {
         double start = now_ns();
