@@ -6,10 +6,11 @@ from syncshim import dumps, saving
 
 def test_warnings_are_told_apart_as_the_library_words_them(scratch):
     rules = "noop@nothing; Delay:time=1us + noop@idle; pass"
-    script = "echo >idle; echo | tee streamed; env -i /bin/true"
+    script = "echo >idle; echo | tee streamed twice; env -i /bin/true"
     dump = shim.run(["sh", "-c", script], rules, cwd=scratch).dump
     kinds = [(dumps.is_about_a_rule(w), dumps.is_about_stdio(w)) for w in dump["warnings"]]
     assert kinds == [(True, False), (True, False), (False, False), (False, True)], dump["warnings"]
+    assert dumps.without_count(dump["warnings"][-1]).endswith("though its syncs are.")
     for rule in dump["rules"]:
         assert dumps.policies_in(rule["rule"]) == {step["policy"] for step in rule["steps"]}
     assert [dumps.only_counts(rule["rule"]) for rule in dump["rules"]] == [False, False, True]

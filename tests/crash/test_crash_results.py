@@ -19,3 +19,9 @@ def test_a_database_cannot_drive_the_terminal():
     text = table([Variant("noop@\x1b[2J", {}, [Cut(1.0, 3, 3, damage="bad\x1b[H page")])])
     assert "\x1b" not in text
     assert "lost commits, corrupt" in text and r"cut 1: bad\x1b[H page" in text
+
+
+def test_a_warning_is_shown_once_whatever_it_counted():
+    said = [f"Unseen. This is the first of {count} such cases." for count in (5, 7)]
+    cuts = [Cut(1.0, usage=Usage(True, {}, {}, [], [warning])) for warning in said]
+    assert table([Variant("pass", {}, cuts)]).count("Unseen.") == 1

@@ -18,3 +18,8 @@ def is_about_a_rule(warning: str) -> bool:
 
 def is_about_stdio(warning: str) -> bool:
     return " was open for writing through stdio: " in warning
+
+
+def without_count(warning: str) -> str:
+    """The same warning counts another number of cases in each run."""
+    return re.sub(r" This is the first of \d+ such cases\.$", "", warning)

@@ -143,7 +143,7 @@ class Variant:
         if self.cuts and not self.lost and not self.corrupt and any(not u.durable for u in usages):
             notes.append("the policy is not durable, though these cuts did not show it")
         # One cut's word on a rule may not hold for all, and the flags have the sum.
-        warnings = dict.fromkeys(warning for usage in usages for warning in usage.warnings)
+        warnings = {dumps.without_count(w): w for usage in usages for w in usage.warnings}.values()
         return notes + [w for w in warnings if not dumps.is_about_a_rule(w)][:MOST_WARNINGS]
 
 
