@@ -1,6 +1,7 @@
 #include "proc.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "sys.h"
@@ -26,6 +27,17 @@ size_t read_small_file(const char *path, char *buffer, size_t size)
     }
     buffer[length] = '\0';
     return length;
+}
+
+const char *read_task_stat(uint64_t id, char *buffer, size_t size)
+{
+    char path[32];
+    struct text text = text_in(path, sizeof path);
+    text_add(&text, "/proc/");
+    text_add_number(&text, id);
+    text_add(&text, "/stat");
+    read_small_file(path, buffer, size);
+    return strrchr(buffer, ')');
 }
 
 uint64_t own_pid_namespace(void)

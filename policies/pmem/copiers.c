@@ -1,10 +1,8 @@
 #include "copiers.h"
 
-#include <string.h>
 #include <time.h>
 
 #include "shim/proc.h"
-#include "shim/text.h"
 
 enum {
     NAP_NS = 200 * 1000,
@@ -42,14 +40,8 @@ static char thread_state(uint64_t thread)
         return 'R';
     if (is_gone(thread, self))
         return 'X';
-    char path[32];
-    struct text text = text_in(path, sizeof path);
-    text_add(&text, "/proc/");
-    text_add_number(&text, (uint32_t)thread);
-    text_add(&text, "/stat");
     char line[64] = "";
-    read_small_file(path, line, sizeof line - 2);
-    const char *name_end = strrchr(line, ')');
+    const char *name_end = read_task_stat((uint32_t)thread, line, sizeof line - 2);
     if (!name_end)
         return 'R';
     return name_end[2];

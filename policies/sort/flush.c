@@ -339,13 +339,6 @@ void flush_for_room(struct sorted_file *own, int fd)
 
 /* ---- After a rename ---- */
 
-/* A writer that learnt the old path has the store's lock until its ledger can be seen. */
-static void await_writers(void)
-{
-    store_lock();
-    store_unlock();
-}
-
 /* With the file's lock. */
 static void flush_for_good(struct sorted_file *file, int fd)
 {
@@ -358,7 +351,7 @@ static void flush_for_good(struct sorted_file *file, int fd)
 void flush_moved_file(struct sorted_file *file, int fd)
 {
     uint64_t signals = signals_block();
-    await_writers();
+    store_await_writers(); /* one may just have learnt the old path */
     if (file->ledger) {
         file_lock(file, fd);
         flush_for_good(file, fd);
@@ -370,7 +363,7 @@ void flush_moved_file(struct sorted_file *file, int fd)
 void flush_moved_directory(int fd)
 {
     uint64_t signals = signals_block();
-    await_writers();
+    store_await_writers();
     for (uint32_t id = 1; id <= store->ledger_top; id++) {
         struct sorted_file *file = ledger_owner(id);
         if (!file)

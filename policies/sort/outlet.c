@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "shim/files/paths.h"
 #include "shim/proc.h"
 
 enum { MAX_BORROWED_FD = 1 << 16, MAX_PARKED = 64 };
@@ -21,13 +22,11 @@ static struct {
 bool outlet_remember(uint32_t ledger, int fd)
 {
     static const char deleted[] = " (deleted)";
-    const long tail = sizeof deleted - 1;
-    char link[DESCRIPTOR_LINK_SIZE];
+    const size_t tail = sizeof deleted - 1;
     char *path = store->paths[ledger];
-    long length = sys(SYS_readlinkat, AT_FDCWD, descriptor_link(fd, link), path, PATH_MAX);
-    if (length <= 0 || length >= PATH_MAX)
+    if (!path_of_descriptor(fd, path))
         return false;
-    path[length] = '\0';
+    size_t length = strlen(path);
     return length < tail || strcmp(path + length - tail, deleted) != 0;
 }
 
@@ -51,7 +50,7 @@ off_t outlet_size(uint32_t ledger, int fd)
 int outlet_find_under(uint32_t ledger, int directory)
 {
     for (const char *rest = store->paths[ledger]; (rest = strchr(rest, '/'));) {
-        int fd = (int)sys(SYS_openat, directory, ++rest, O_PATH | O_CLOEXEC);
+        int fd = open_for_looking(directory, ++rest, 0);
         if (fd >= 0 && outlet_size(ledger, fd) >= 0)
             return fd;
         if (fd >= 0)

@@ -169,6 +169,12 @@ void store_unlock(void)
     pthread_mutex_unlock(&store->lock);
 }
 
+void store_await_writers(void)
+{
+    store_lock();
+    store_unlock();
+}
+
 /* ---- Ledgers ---- */
 
 struct sorted_file *ledger_owner(uint32_t ledger)

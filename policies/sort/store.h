@@ -78,6 +78,9 @@ bool store_start(void *shared, uint32_t capacity, bool first);
 void store_lock(void);
 void store_unlock(void);
 
+/* With signals blocked. A write that was being held at the call can be seen once it returns. */
+void store_await_writers(void);
+
 /* ---- Without the store's lock ---- */
 
 /* False only if it is certain that no page of the range is held. */

@@ -28,8 +28,7 @@ void transfer_leave(void)
         return; /* and make no system call, since this may be a sandbox */
     /* A thread that has not seen this yet has the lock, and its write will be flushed too. */
     uint64_t signals = signals_block();
-    store_lock();
-    store_unlock();
+    store_await_writers();
     signals_restore(signals);
 }
 

@@ -1,5 +1,6 @@
 /* Renaming, linking and unlinking. A rename can move an open file into or out of a rule. */
 #include "shim/files/inodes.h"
+#include "shim/files/paths.h"
 #include "wrapper.h"
 
 enum { EXCHANGE = 2 }; /* RENAME_EXCHANGE */

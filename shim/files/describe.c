@@ -223,11 +223,6 @@ void describe_again(struct file *file, bool holds_database)
 
 /* ---- Paths ---- */
 
-int open_for_looking(int directory, const char *path, int flags)
-{
-    return (int)sys(SYS_openat, directory, path, O_PATH | O_CLOEXEC | (flags & O_NOFOLLOW));
-}
-
 static bool match_future_file(int directory, const char *path, struct file *file)
 {
     struct paths *paths = paths_take();

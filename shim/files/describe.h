@@ -36,6 +36,3 @@ void look_for_io_uring(int fd);
 
 /* The program is setting up io_uring or kernel AIO. */
 void async_io_seen(enum incident incident);
-
-/* An O_PATH descriptor, or -errno. Closing it, unlike any other, leaves record locks alone. */
-int open_for_looking(int directory, const char *path, int flags);

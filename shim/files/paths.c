@@ -91,3 +91,8 @@ bool path_is_under(const char *path, const char *directory)
     size_t length = strlen(directory);
     return strncmp(path, directory, length) == 0 && path[length] == '/';
 }
+
+int open_for_looking(int directory, const char *path, int flags)
+{
+    return (int)sys(SYS_openat, directory, path, O_PATH | O_CLOEXEC | (flags & O_NOFOLLOW));
+}

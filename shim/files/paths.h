@@ -24,3 +24,6 @@ void path_remember_directory(void);
 
 const char *path_base_name(const char *path);
 bool path_is_under(const char *path, const char *directory);
+
+/* An O_PATH descriptor, or -errno. Closing it, unlike any other, leaves record locks alone. */
+int open_for_looking(int directory, const char *path, int flags);

@@ -35,7 +35,7 @@ static bool starts_with(const char *string, const char *start)
 static const char *follow_link(struct pool *pool, const char *path)
 {
     char *real = pool_take(pool, PATH_MAX);
-    long fd = real ? sys(SYS_openat, AT_FDCWD, path, O_PATH | O_CLOEXEC) : -1;
+    long fd = real ? open_for_looking(AT_FDCWD, path, 0) : -1;
     if (fd < 0)
         return NULL;
     bool known = path_of_descriptor((int)fd, real);

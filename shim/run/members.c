@@ -67,12 +67,8 @@ bool member_is_alive(uint64_t word)
     if (sys(SYS_kill, word & PID_MASK, 0) == -ESRCH)
         return false;
 
-    char path[32], status[768];
-    struct text text = text_in(path, sizeof path);
-    text_add(&text, "/proc/");
-    text_add_number(&text, word & PID_MASK);
-    text_add(&text, "/stat");
-    const char *name_end = read_small_file(path, status, sizeof status) ? strrchr(status, ')') : 0;
+    char status[768];
+    const char *name_end = read_task_stat(word & PID_MASK, status, sizeof status);
     if (!name_end)
         return sys(SYS_kill, word & PID_MASK, 0) != -ESRCH;
 
