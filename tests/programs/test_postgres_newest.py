@@ -1,27 +1,13 @@
 """The newest PostgreSQL, from conda-forge, with direct I/O and each method of asynchronous I/O."""
 
-import os
-import shutil
-import tempfile
-from pathlib import Path
-
 import pytest
-from support import shim
+from support import conda, shim
 from support.postgres import Postgres
 
 
 @pytest.fixture(scope="module")
 def bindir():
-    if chosen := os.environ.get("SYNCSHIM_TEST_NEWEST_PGBIN"):
-        yield Path(chosen)
-        return
-    if not shutil.which("micromamba"):
-        pytest.skip("needs micromamba, which Debian lacks, or SYNCSHIM_TEST_NEWEST_PGBIN")
-    with tempfile.TemporaryDirectory(prefix="syncshim-conda-") as name:
-        Path(name).chmod(0o755)
-        options = ["--yes", "--quiet", "--prefix", f"{name}/env", "--channel", "conda-forge"]
-        shim.bare(["micromamba", "create", *options, "postgresql>=18"], timeout=1800)
-        yield Path(name, "env/bin")
+    yield from conda.programs("postgresql>=18", "SYNCSHIM_TEST_NEWEST_PGBIN")
 
 
 @pytest.fixture(scope="module")
