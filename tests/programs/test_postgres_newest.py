@@ -1,5 +1,7 @@
 """The newest PostgreSQL, from conda-forge, with direct I/O and each method of asynchronous I/O."""
 
+from pathlib import Path
+
 import pytest
 from support import conda, shim
 from support.postgres import Postgres
