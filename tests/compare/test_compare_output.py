@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from syncshim.compare import results, tables
+from syncshim.compare import results, tables, wording
 
 SAMPLE = Path(__file__).with_name("results-v1.json")
 AWKWARD = '=<script>x("a|b")</script> $\\frac$ \x1b[2J'
@@ -148,4 +148,4 @@ def test_a_narrow_terminal_gets_the_table_in_two_parts(monkeypatch):
 
 @pytest.mark.parametrize("value, text", [(0.9996, "1.00"), (0.1234, "0.123"), (12345.6, "12,346")])
 def test_numbers_have_three_digits_or_all_before_the_point(value, text):
-    assert tables.number(value) == text
+    assert wording.number(value) == text

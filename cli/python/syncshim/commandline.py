@@ -20,6 +20,27 @@ class Parser(argparse.ArgumentParser):
         terminal.show(self.format_help())
 
 
+class Label(argparse.Action):
+    """--label. It keeps the names by the place of their -p in `policy`."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        value: object,
+        option_string: str | None = None,
+    ) -> None:
+        labels, place = dict(namespace.label or {}), len(namespace.policy or []) - 1
+        text = " ".join(str(value).split())
+        if place < 0:
+            parser.error("--label names the -p before it, and there is none")
+        if place in labels:
+            parser.error(f"-p {namespace.policy[place]} has two labels")
+        if not text or text in labels.values():
+            parser.error(f"the label '{text}' is given twice" if text else "--label is empty")
+        namespace.label = labels | {place: text}
+
+
 def check_variants(count: int) -> None:
     if count > MOST_VARIANTS:
         raise UserError(f"that makes {count:,} variants, and the limit is {MOST_VARIANTS}")

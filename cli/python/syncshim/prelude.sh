@@ -90,6 +90,11 @@ stop_server() {
     while server_running; do sleep 0.05; done
 }
 
+# The report shows this command. It is not run here, so that a step can exec it or pipe it.
+show_load() {
+    printf '%s\0' "$@" >"$RUN/load.command"
+}
+
 settings() {
     [ -z "${SETTINGS:-}" ] || printf '%s\n' "$SETTINGS"
 }

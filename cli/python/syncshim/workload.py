@@ -19,7 +19,7 @@ from .errors import UserError, suggest
 SUFFIX = ".workload"
 STEPS = (
     *("common", "setup", "start", "prime", "drive", "results", "effective", "stop", "check"),
-    *("commit", "committed"),
+    *("counters", "commit", "committed"),
 )
 TABLES = ("workload", "needs", "options", "settings", "durable")
 SWITCHES = ("unprivileged", "checkpoints")

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ..commandline import MOST_ROUNDS, Parser, assignment, at_least, check_variants, time_in_seconds
+from ..commandline import MOST_ROUNDS, Label, Parser, assignment, at_least, check_variants
+from ..commandline import time_in_seconds
 from ..errors import UserError
 from ..workload import Workload, option_name
 from .results import METRICS, Variant
@@ -75,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
 
     group = parser.add_argument_group("variants (repeat these; the first is the baseline)")
     many(group, "-p --policy", "RULES", "a policy, or 'bare' for no library")
+    group.add_argument("--label", metavar="TEXT", action=Label, help="a name for the -p before it")
     # They share a list, since their order decides the baseline.
     place = functools.partial(group.add_argument, dest="places", action="append", default=[])
     place("-d", "--dir", metavar="DIR", type=_Place, help="try each policy in a directory here")
@@ -125,6 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--csv", metavar="FILE", type=Path, help="every estimate, a row for each variant")
     add("--json", action="store_true", help="print the results instead of the table")
     many(group, "--crashtest", "FILE", "show this crashtest result beside the speed", Path)
+    add("--keep", metavar="DIRECTORY", type=Path, help="save each run's logs and dumps there")
     add("--load", metavar="FILE", type=Path, help="show saved results; run nothing")
     add("-q", "--quiet", action="store_true", help="show no progress")
     return parser
@@ -155,6 +158,7 @@ def parse(words: list[str]) -> argparse.Namespace:
             "setting",
             "prepare",
             "plugin",
+            "keep",
         ),
     }
     for mode, names in needless.items():
@@ -168,8 +172,8 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 
 def _label(variants: list[Variant]) -> None:
-    """Name each variant by what sets it apart."""
-    policies = len({variant.policy for variant in variants}) > 1
+    """Name each variant by what sets it apart. One that has a label keeps it for its policy."""
+    policies = len({(variant.policy, variant.label) for variant in variants}) > 1
     places = {(variant.directory, variant.disk) for variant in variants}
     directories = {directory for directory, disk in places if not disk}
     siblings = len({Path(directory).parent for directory in directories}) == 1
@@ -179,8 +183,8 @@ def _label(variants: list[Variant]) -> None:
         place = (Path(variant.directory).name if siblings else "") or variant.directory
         parts = [variant.disk or place] if len(places) > 1 else []
         parts += [f"{k}={v}" for k, v in (variant.options | variant.settings).items()]
-        if policies or not parts:
-            parts.insert(0, " ".join(variant.policy.split()))
+        if policies or variant.label or not parts:
+            parts.insert(0, variant.label or " ".join(variant.policy.split()))
         label = ", ".join(parts)
         seen[label] += 1
         variant.label = label if seen[label] == 1 else f"{label} #{seen[label]}"
@@ -188,38 +192,39 @@ def _label(variants: list[Variant]) -> None:
 
 def variants(arguments: argparse.Namespace, workload: Workload, directory: str) -> list[Variant]:
     """Return every combination of the axes, then the rivals."""
-    policies: list[tuple[str, float | None]] = [
-        (policy.strip() or "pass", None) for policy in arguments.policy or ["pass"]
+    policies = [
+        Variant(policy.strip() or "pass", (arguments.label or {}).get(index, ""))
+        for index, policy in enumerate(arguments.policy or ["pass"])
     ]
-    policies += itertools.chain(*arguments.sweep)
+    swept = itertools.chain(*arguments.sweep)
+    policies += [Variant(policy, sync_latency_us=time) for policy, time in swept]
     axes = [[(name, v.strip()) for v in values.split(",")] for name, values in arguments.vary]
     if len(dict(arguments.vary)) < len(axes):
         raise UserError("--vary names a setting twice: list its values together, as in NAME=A,B")
     places = arguments.places or [_Place(directory)]
     check_variants(math.prod(map(len, (policies, places, *axes))) + len(arguments.rival))
 
-    def make(policy: str, place: _Place, values: dict[str, str], time: float | None) -> Variant:
+    def make(like: Variant, place: _Place, values: dict[str, str]) -> Variant:
         options = {k: v for k, v in values.items() if option_name(k) in workload.options}
         settings = {k: v for k, v in values.items() if k not in options}
-        return Variant(policy, "", place.directory, options, settings, time, disk=place.disk)
+        time = like.sync_latency_us
+        return Variant(
+            like.policy, like.label, place.directory, options, settings, time, disk=place.disk
+        )
 
     found = [
-        make(policy, place, dict(values), time)
+        make(policy, place, dict(values))
         for place in places
         for values in itertools.product(*axes)
-        for policy, time in policies
+        for policy in policies
     ]
     first = found[0]
     for rival in arguments.rival:
         values = first.options | first.settings | rival
-        found.append(make(first.policy, places[0], values, None))
+        found.append(make(first, places[0], values))
     if len(found) == 1:  # One policy is set against pass, and pass against noop.
-        other = make(
-            "noop" if first.policy == "pass" else "pass",
-            places[0],
-            first.options | first.settings,
-            None,
-        )
+        other = Variant("noop" if first.policy == "pass" else "pass")
+        other = make(other, places[0], first.options | first.settings)
         found = [first, other] if first.policy == "pass" else [other, first]
     _label(found)
     return found

@@ -14,7 +14,7 @@ from ..errors import printable
 from .inference import Estimate
 from .results import DEFAULT_POLICY, Results, Run, Variant
 from .summary import Summary, summarise
-from .tables import interval, number, pieces
+from .wording import interval, number, pieces
 
 MOST_SHOWN = 30  # Variants. A chart of more is slow to draw, and nobody can read it.
 LETTERS_PER_INCH = 11

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..dumps import Dump
-from ..steps import Runner, StepFailed
+from ..workload import Workload
+from .database import Effective
 from .results import Run, Variant
 
 
@@ -20,28 +21,9 @@ class Reasons:
         variant.doubts = list(dict.fromkeys(variant.doubts + self.doubts))
 
 
-def _ask(runner: Runner, reasons: Reasons) -> dict[str, str]:
-    """Return the settings that the database says it runs with."""
-    settings = {}
-    try:
-        lines = runner.step("effective").splitlines()
-    except StepFailed as error:
-        # A file that extends another may start its server where the inherited step cannot ask.
-        lines = ["doubt " + " ".join(str(error).split())]
-    for line in lines:
-        word, _, rest = line.partition(" ")
-        if word in ("risk", "doubt"):
-            (reasons.risks if word == "risk" else reasons.doubts).append(rest[:500])
-        elif "=" in word:
-            name, _, settings[name] = line.partition("=")
-    return settings
-
-
-def of_settings(runner: Runner) -> Reasons:
-    """Judge the database's settings. Its server must still be running."""
-    workload, reasons = runner.workload, Reasons()
-    effective = _ask(runner, reasons)
-    reasons.risks += [f"the database runs with {s}" for s in workload.unsafe_settings(effective)]
+def of_settings(workload: Workload, effective: Effective) -> Reasons:
+    unsafe = [f"the database runs with {s}" for s in workload.unsafe_settings(effective.settings)]
+    reasons = Reasons(effective.after("risk") + unsafe, list(effective.after("doubt")))
     if "effective" not in workload.steps:
         # Settings may be overridden, ignored, or unsafe only in combination.
         reasons.doubts.append("the workload file has no [effective] step to ask the database")

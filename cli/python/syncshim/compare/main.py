@@ -14,6 +14,7 @@ from ..rules import check_policy, find_plugins
 from ..workload import Workload
 from . import arguments as command_line
 from . import crashes, machine, sites
+from .keep import Keep
 from .results import BARE, Results, load
 from .schedule import run_rounds
 from .trials import CommandTrial, Trial, WorkloadTrial, disk_directory
@@ -68,6 +69,7 @@ def _measure(
     arguments: argparse.Namespace, subject: Workload, results: Results, save: Callable[[], None]
 ) -> None:
     steps.adopt_orphans()
+    keep = Keep(arguments.keep, results.variants)
     results.machine |= sites.try_disks(results.variants)
     with contextlib.ExitStack() as stack:
         home = stack.enter_context(sites.home_for(results.variants))
@@ -77,13 +79,20 @@ def _measure(
                 arguments.command,
                 subject.settings,
                 arguments.prepare,
+                keep,
                 arguments.timeout,
                 home,
                 arguments.plugin,
             )
         else:
             trial = WorkloadTrial(
-                subject, stack, not arguments.no_check, arguments.timeout, home, arguments.plugin
+                subject,
+                stack,
+                keep,
+                not arguments.no_check,
+                arguments.timeout,
+                home,
+                arguments.plugin,
             )
         run_rounds(results, trial, arguments.quiet, save)
 

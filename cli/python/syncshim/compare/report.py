@@ -11,11 +11,14 @@ from typing import Any
 import jinja2
 
 from .. import terminal
-from . import charts, tables
+from . import charts, evidence, tables
+from .answer import sentence
 from .results import Results
 from .summary import summarise
+from .wording import pieces
 
 WIDE, NARROW = 10, 4.2  # Inches of a chart, for a desk and for a phone.
+MOST_ROUNDS = 200
 ANSWER = ("verdict", "rank", "durable", "after power cuts")
 
 CHARTS = (
@@ -81,7 +84,14 @@ def as_html(results: Results) -> str:
     headings = list(rows[0])[1:]
     answer = [*headings[: headings.index("verdict")], *(h for h in ANSWER if h in headings)]
     disk = [heading for heading in headings if heading.startswith("disk")]
+    shown = results.variants[: charts.MOST_SHOWN]
     return template.render(
+        sentence=sentence(results),
+        rounds=evidence.rounds(shown, bool(results.command)),
+        most_rounds=MOST_ROUNDS,
+        counters=evidence.counters(shown),
+        subject=evidence.subject(results.variants),
+        settings=evidence.settings(results.variants),
         results=results,
         invocation=shlex.join(results.invocation),
         method=tables.method(results),
@@ -90,7 +100,7 @@ def as_html(results: Results) -> str:
         details=[heading for heading in headings if heading not in answer + disk],
         disk=disk,
         text_columns=tables.TEXT_COLUMNS,
-        pieces=tables.pieces,
+        pieces=pieces,
         notes=tables.notes(results),
         most_shown=charts.MOST_SHOWN,
         charts=[

@@ -10,6 +10,7 @@ FORMAT = "syncshim-compare"
 VERSION = 1
 BARE = "bare"  # In place of a policy: no library at all.
 DEFAULT_POLICY = "pass"
+WARM_UP = 0  # The number of the round that is thrown away.
 LATENCIES = ("p50", "p90", "p99", "max")
 METRICS = ("tps", *LATENCIES, "checkpoint")
 
@@ -90,6 +91,7 @@ class Run:
     disk: DiskCounts | None = None
     peaks: list[tuple[float, float]] = field(default_factory=list)  # second, milliseconds
     checkpoint_seconds: float | None = None  # Of the one that the workload forced.
+    counters: dict[str, float] = field(default_factory=dict)  # The database's own, as they grew.
 
     def __post_init__(self) -> None:
         if self.transactions <= 0:
@@ -141,6 +143,9 @@ class Variant:
     runs: list[Run] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # Why nobody can say that it is durable.
     disk: str = ""  # A model, in place of the directory.
+    server: str = ""  # Its version.
+    effective: dict[str, str] = field(default_factory=dict)  # The settings that matter.
+    load_command: str = ""
 
     def __post_init__(self) -> None:
         if len({run.round for run in self.runs}) < len(self.runs):

@@ -5,10 +5,8 @@ from collections.abc import Callable
 
 from .. import terminal
 from ..steps import StepFailed
-from .results import Results
+from .results import WARM_UP, Results
 from .trials import Trial
-
-WARM_UP = 0  # The number of the round that is thrown away.
 
 
 def plan(variants: int, rounds: int, warm_up: bool, seed: int) -> list[tuple[int, int]]:

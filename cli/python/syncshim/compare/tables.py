@@ -4,7 +4,6 @@ import csv
 import dataclasses
 import io
 import json
-import math
 import os
 import re
 import shutil
@@ -13,36 +12,12 @@ import textwrap
 
 from .. import terminal
 from ..errors import printable
-from .inference import Estimate
+from .answer import sentence
 from .results import FORMAT, LATENCIES, VERSION, Crash, Results, Variant
 from .summary import Summary, summarise
+from .wording import interval, number
 
 TEXT_COLUMNS = ("variant", "verdict", "durable", "after power cuts")
-
-
-def number(value: float | None) -> str:
-    """Three significant digits, or all that stand before the point."""
-    if value is None:
-        return "-"
-    if value == 0:
-        return "0"
-    if not 1e-5 <= abs(value) < 1e12:
-        return f"{value:.2e}"
-    magnitude = math.floor(math.log10(abs(float(f"{value:.3g}"))))  # 0.9996 rounds up to 1.00.
-    return f"{value:,.{min(5, max(0, 2 - magnitude))}f}"
-
-
-def interval(found: Estimate | None, unit: str = "") -> str:
-    if not found:
-        return "-"
-    bounds = "" if found.low is None else f" ({number(found.low)} to {number(found.high)})"
-    return number(found.value) + unit + bounds
-
-
-def pieces(text: str) -> list[str]:
-    """Split a label where a line may break. Only a long name breaks at its underscores."""
-    words = re.split(r"(?<=[ +@:=/])", text)
-    return [part for w in words for part in (re.split("(?<=_)", w) if len(w) > 20 else [w])]
 
 
 def _crash_cell(crash: Crash | None) -> str:
@@ -177,6 +152,7 @@ def as_markdown(results: Results) -> str:
     remarks = "\n".join(f"- {_escape_markdown(note)}" for note in notes(results))
     parts = [
         terminal.table(table, TEXT_COLUMNS, "pipe"),
+        _escape_markdown(sentence(results)),
         _escape_markdown(method(results)),
         remarks,
     ]
@@ -232,6 +208,10 @@ def as_csv(results: Results) -> str:
 def as_json(results: Results) -> str:
     document = dataclasses.asdict(results)
     for saved, (_, summary) in zip(document["variants"], summarise(results)):
-        later = {name: saved.pop(name) for name in ("doubts", "disk")}  # New fields come last.
+        names = list(saved)
+        later = {
+            name: saved.pop(name) for name in names[names.index("doubts") :]
+        }  # They are newer.
         saved.update(dataclasses.asdict(summary) | later)
+    document["answer"] = sentence(results)
     return json.dumps({"format": FORMAT, "version": VERSION, **document}) + "\n"

@@ -20,8 +20,9 @@ from ..errors import UserError
 from ..rules import copy_plugins, plugin_list
 from ..steps import Runner, StepFailed
 from ..workload import Workload
-from . import contention, durability
+from . import contention, database, durability
 from .counting import FIRST_DUMP, Programs
+from .keep import Keep
 from .measurements import count_window, parse_results
 from .results import BARE, Run, Variant
 from .sites import Site, site_for
@@ -125,6 +126,7 @@ class WorkloadTrial:
         self,
         workload: Workload,
         stack: contextlib.ExitStack,
+        keep: Keep,
         check: bool,
         timeout: float | None = None,
         home: Path | None = None,
@@ -132,6 +134,7 @@ class WorkloadTrial:
     ) -> None:
         self.workload = workload
         self.stack = stack
+        self.keep = keep
         self.check = check
         self.timeout = timeout
         self.home = home
@@ -191,6 +194,7 @@ class WorkloadTrial:
         with (
             site_for(variant, self.account) as site,
             steps.scratch(self.home, self.account) as directory,
+            self.keep.run(variant, number, directory) as logs,
             _watched(directory) as programs,
         ):
             began = _mark_time(directory / "shim.began")
@@ -204,7 +208,7 @@ class WorkloadTrial:
             }
             runner = Runner(workload, site.directory, directory, self.account, timeout=self.timeout)
             runner.step("start", variables)
-            return self._measure(runner, site, programs, variant, variables, number, warmup)
+            return self._measure(runner, site, programs, variant, variables, number, warmup, logs)
 
     def _measure(
         self,
@@ -215,6 +219,7 @@ class WorkloadTrial:
         variables: dict[str, str],
         number: int,
         warmup: int,
+        logs: dict[str, str],
     ) -> Run:
         workload = runner.workload
         with _servers_alive(programs):
@@ -223,10 +228,11 @@ class WorkloadTrial:
                 with site.slowed() as hurry:
                     runner.step("drive", variables | {"DURATION": str(warmup)}, hurry)
             runner.step("prime", variables)
+            counters = database.Counters(runner)
             with _links_sought_around(runner, variables) as timed:
                 before = programs.dumps()
                 with site.measured() as hurry, contention.watch() as cpu:
-                    runner.step("drive", timed, hurry)
+                    logs["drive.log"] = runner.step("drive", timed, hurry)
                 elapsed, after = runner.elapsed, programs.dumps()
 
         text = runner.step("results", {"DURATION": variables["DURATION"]})
@@ -234,10 +240,13 @@ class WorkloadTrial:
             text = "transactions 1"
         run = parse_results(text, number, elapsed)
         run.cpu = cpu
+        counters.add_to(run)
         site.add_to(run)
         if workload.checkpoints and not run.checkpoints:
             run.flags["no checkpoint"] = NO_CHECKPOINT
-        durability.of_settings(runner).add_to(variant)
+        effective = database.ask(runner)
+        database.describe(variant, runner, effective)
+        durability.of_settings(workload, effective).add_to(variant)
         if self.check:
             runner.step("check")
         runner.step("stop")
@@ -286,6 +295,7 @@ class CommandTrial:
     command: list[str]
     settings: dict[str, str]
     before_each: str | None
+    keep: Keep
     timeout: float | None = None
     home: Path | None = None
     plugins: Sequence[Path] = ()
@@ -304,6 +314,7 @@ class CommandTrial:
         environment |= self.settings | variant.settings
         with contextlib.ExitStack() as stack:
             run = stack.enter_context(steps.scratch(self.home, None))
+            stack.enter_context(self.keep.run(variant, number, run))
             site = Site(Path.cwd())
             if variant.directory or variant.disk:
                 site = stack.enter_context(site_for(variant, None))
