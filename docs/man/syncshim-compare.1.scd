@@ -119,6 +119,10 @@ policy with *pass*, and *pass* with *noop*.
 	A policy, written as in *syncshim-rules*(7). The default is *pass*. The word
 	*bare* runs the database without the library.
 
+*--label* _text_
+	Call the policy of the *-p* before it by this name, in every output. The
+	report and the CSV still show its rules.
+
 *-d*, *--dir* _directory_
 	Keep the data in a scratch directory under this one. The default is $TMPDIR,
 	or _/var/tmp_ if that is not set. If you are root, PostgreSQL and MariaDB
@@ -186,18 +190,23 @@ If a _file_ is *-*, that output goes to standard output in place of the table.
 	after each of the first 50 runs, and less often after that.
 
 *--report* _file_
-	Write a report as one self-contained HTML page. It shows the ratios,
-	throughput and latency over time with the checkpoints, the distribution of
-	latencies, the time in syncs by class and by role, and the machine.
+	Write a report as one self-contained HTML page. See *THE REPORT*.
 
 *--markdown* _file_
-	Write the table as Markdown.
+	Write the table as Markdown, followed by the answer in one sentence.
 
 *--csv* _file_
 	Write every estimate and interval as CSV, with a row for each variant.
 
 *--json*
 	Print the results as JSON instead of the table.
+
+*--keep* _directory_
+	Save each run's logs and dumps in a folder such as
+	_directory_/2-noop/round-1, also if the run fails. It gets the files that
+	the steps left in *$RUN*, such as _server.log_ and the dump _stats.json_,
+	and the end of the load generator's output as _drive.log_. The data is not
+	kept. A folder that holds an earlier run is refused.
 
 *--crashtest* _file_
 	Show the losses that *syncshim crashtest* saved in this file beside the
@@ -301,6 +310,26 @@ of each.
 	be told from other programs. *compare* does not detect other programs' use
 	of the disk.
 
+# THE REPORT
+
+The report opens with the answer in one sentence. That names the variant that
+was detectably best, and also the best durable one if that is another. It
+repeats any flag of the variants on which it rests. The table follows, and then:
+
+- Charts of the ratios, of throughput and latency over time with the
+  checkpoints, of the distribution of latencies, and of the time in syncs by
+  class and by role.
+- The figures of each round, up to 200 rounds.
+- The database's own counters. For PostgreSQL, these are the growth of
+  *pg_stat_wal*, *pg_stat_checkpointer* and *pg_stat_bgwriter*, as far as its
+  version has them. PostgreSQL adds a checkpoint's times only when it ends.
+- The server's version, the load generator's command and each variant's rules.
+- The settings that matter, as the running database reported them. Other
+  settings are never saved, because they may hold passwords.
+- The method, your command line and the machine.
+
+The workload supplies the database's part; see *syncshim-workload*(5).
+
 # METHOD
 
 A _round_ measures every variant once. In odd rounds the order of the variants
@@ -381,8 +410,8 @@ its exit.
 # JSON
 
 The results are one object. Its *format* is "syncshim-compare", and its
-*version* is 1. It also records the method, the *machine*, and a list of
-*variants*. Later releases may add fields. Each variant has these:
+*version* is 1. It also records the method, the *machine*, the *answer* in one
+sentence, and a list of *variants*. Later releases may add fields. Each variant has these:
 
 *policy*, *label*, *directory*, *disk*, *options*, *settings*
 	The definition of the variant. *options* and *settings* hold only the values
@@ -404,8 +433,12 @@ The results are one object. Its *format* is "syncshim-compare", and its
 *verdict*, *rank*, *durable*, *flags*, *notes*, *crashtest*
 	The same as in the table. *durable* is true, false, or null for unknown.
 
+*server*, *effective*, *load_command*
+	The database's version, its settings that matter, and the load generator's
+	command. They are empty if the workload does not give them.
+
 *runs*
-	The measurements of each round. *--load* calculates the results again from
+	The measurements of each round, with the database's own *counters*. *--load* calculates the results again from
 	these. On a modelled disk, each run has that disk's totals in *disk*.
 
 # LIMITS

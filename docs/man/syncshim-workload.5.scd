@@ -148,12 +148,21 @@ listed here.
 	twice, because the warm-up uses it too. With an embedded database, it runs
 	once, and must start the database with *shim*.
 
+*[counters]*
+	Prints the database's own running totals for the report, such as the bytes
+	written to its log. Each line has a name, a space and a number, and there
+	may be 200. The step runs just before and just after the measured *[drive]*,
+	and the report shows the differences. If it fails, a note says so, and the
+	run still counts.
+
 *[results]*
 	Prints what the last *[drive]* measured. See *RESULTS*.
 
 *[effective]*
 	Prints the settings with which the database is really running. See
-	*DURABILITY*.
+	*DURABILITY*. The report shows those that are in *[durable]* or
+	*[settings]*, were given with *-s*, or are named on a line *show* _name_...
+	It takes the database's version from a line *version* _text_.
 
 *[check]*
 	Runs the database's own integrity check. The server is still running.
@@ -224,6 +233,9 @@ start several programs, *compare* adds up the counts of all.
 *stop_server* _signal_
 	Sends the signal to the server that was started last, and waits until it has
 	exited. That server's process id is in _$RUN/server.pid_.
+
+*show_load* _command_...
+	Notes the load generator's command for the report. It does not run it.
 
 *with_settings* _command_...
 	Runs _command_ with one more argument for each setting, of the form

@@ -3,7 +3,7 @@
 import statistics
 from typing import NamedTuple
 
-from .results import LATENCIES, Run, Variant
+from .results import LATENCIES, Results, Run, Variant
 from .wording import number
 
 TRANSACTIONS = "transactions"
@@ -41,19 +41,20 @@ def settings(variants: list[Variant]) -> Facts:
     return _facts({variant.label: variant.effective for variant in variants if variant.effective})
 
 
-def rounds(variants: list[Variant], timed_command: bool) -> dict[str, list[dict[str, str]]]:
+def rounds(variants: list[Variant], results: Results) -> dict[str, list[dict[str, str]]]:
     runs = [run for variant in variants for run in variant.runs]
-    names = [name for name in LATENCIES if any(name in run.latency_ms for run in runs)]
+    wanted = [name for name in LATENCIES if name != "p90" or name == results.metric]
+    names = [name for name in wanted if any(name in run.latency_ms for run in runs)]
     checkpoints = any(run.checkpoints for run in runs)
 
     def row(run: Run) -> dict[str, str]:
         cells = {"round": str(run.round)}
-        if timed_command:
+        if results.command:
             return cells | {"seconds": number(run.seconds)}
         cells["tps"] = number(run.metric("tps"))
         cells |= {f"{name}\nms": number(run.latency_ms.get(name)) for name in names}
         if checkpoints:
-            cells["check-\npoint s"] = number(sum(end - begin for begin, end in run.checkpoints))
+            cells["checkpoint\ns"] = number(sum(end - begin for begin, end in run.checkpoints))
         return cells
 
     return {each.label: list(map(row, each.runs)) for each in variants if each.runs}

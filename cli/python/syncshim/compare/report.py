@@ -87,7 +87,7 @@ def as_html(results: Results) -> str:
     shown = results.variants[: charts.MOST_SHOWN]
     return template.render(
         sentence=sentence(results),
-        rounds=evidence.rounds(shown, bool(results.command)),
+        rounds=evidence.rounds(shown, results),
         most_rounds=MOST_ROUNDS,
         counters=evidence.counters(shown),
         subject=evidence.subject(results.variants),
