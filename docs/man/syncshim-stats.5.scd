@@ -127,6 +127,12 @@ that is not valid UTF-8 is written as four characters, such as *\\xff*.
 	*sync_file_range*, *posix_fadvise*, *mmap*, *ftruncate* and *fallocate*. The
 	figures of *open* include *opendir* and *fopen*, and leave out opens that failed.
 
+	The calls on names are *create*, *rename*, *link*, *unlink* and *mkdir*. An open
+	that makes a file counts under *open*, which has its time, and under *create*.
+	*unlink* includes *rmdir* and *remove*. A rename or link counts for the file's
+	old name. Calls on a name that is missing or a symbolic link are left out, and so
+	is a *mkdir* that failed.
+
 *issued*
 	The calls that reached the kernel, in the same form. Calls to libpmem appear as
 	*pmem_memcpy_nodrain*, *pmem_flush* and *pmem_drain*. The library's own
@@ -428,7 +434,7 @@ the calls returned. Rows are buffered, so the file is complete only after the ru
 has ended. The first line names the columns:
 
 ```
-time,pid,role,call,path,offset,length,rule,duration,result
+time,pid,role,call,path,offset,length,rule,duration,result,target,inode,class,flags
 ```
 
 |[ *time*
@@ -447,6 +453,30 @@ time,pid,role,call,path,offset,length,rule,duration,result
 :  How long the call took, in nanoseconds.
 |  *result*
 :  The return value, or the negated errno. A successful mmap gives 0.
+|  *target*
+:  The new name that a rename or link gave the file.
+|  *inode*
+:  The numbers of the file's device and inode, with *#* between them.
+|  *class*
+:  The class of the file.
+|  *flags*
+:  Any of the words below, with spaces between them.
+
+The flags are:
+
+|[ *directory*
+:< The file is a directory.
+|  *implied*
+:  The sync stands for O_SYNC, O_DSYNC or the like on the write before it.
+|  *truncate*, *unnamed*
+:  The open had O_TRUNC, or O_TMPFILE.
+|  *writable*
+:  The mapping is shared and writable.
+|  *exchange*
+:  The rename swapped the two names.
+
+A trace from an older release ends each row at *result*, and has no rows for the
+calls on names.
 
 A field is quoted if it contains a comma, a quote or a line break. Paths are
 otherwise written byte for byte, so they may not be valid UTF-8.

@@ -9,7 +9,14 @@
 #define CALL_PMEM_MEMCPY ((enum call)(CALL_FALLOCATE + 1))
 #define CALL_PMEM_FLUSH ((enum call)(CALL_FALLOCATE + 2))
 #define CALL_PMEM_DRAIN ((enum call)(CALL_FALLOCATE + 3))
-#define CALL_COUNT (CALL_FALLOCATE + 4U)
+
+/* The calls on names. An open that makes a file counts as an open, and as a creation too. */
+#define CALL_CREATE ((enum call)(CALL_FALLOCATE + 4))
+#define CALL_RENAME ((enum call)(CALL_FALLOCATE + 5))
+#define CALL_LINK ((enum call)(CALL_FALLOCATE + 6))
+#define CALL_UNLINK ((enum call)(CALL_FALLOCATE + 7))
+#define CALL_MKDIR ((enum call)(CALL_FALLOCATE + 8))
+#define CALL_COUNT (CALL_FALLOCATE + 9U)
 
 enum call_trait {
     /* The policy's callback that gets it. */
@@ -24,12 +31,14 @@ enum call_trait {
     MOVES = 1 << 7,      /* its result is a number of bytes */
     HAS_OFFSET = 1 << 8, /* a trace shows op->offset; for reads and writes, where they landed */
     HAS_LENGTH = 1 << 9, /* a trace shows op->length */
+    BY_NAME = 1 << 10,   /* it has no descriptor; op->address is a struct traced_names */
     HAS_RANGE = HAS_OFFSET | HAS_LENGTH,
     A_READ = TO_READ | CANCELS | MOVES | HAS_RANGE,
     A_WRITE = TO_WRITE | CANCELS | MOVES | HAS_RANGE,
 };
 
 enum { NO_SYSTEM_CALL = -1 };
+enum { RENAME_EXCHANGES = 2 }; /* RENAME_EXCHANGE, which not every libc declares */
 
 // clang-format off
 #define EACH_CALL(X, with) \
@@ -55,7 +64,12 @@ enum { NO_SYSTEM_CALL = -1 };
     X(with, FALLOCATE,       "fallocate",           SYS_fallocate,       TO_RESIZE | HAS_RANGE) \
     X(with, PMEM_MEMCPY,     "pmem_memcpy_nodrain", NO_SYSTEM_CALL,      MOVES) \
     X(with, PMEM_FLUSH,      "pmem_flush",          NO_SYSTEM_CALL,      MOVES) \
-    X(with, PMEM_DRAIN,      "pmem_drain",          NO_SYSTEM_CALL,      0)
+    X(with, PMEM_DRAIN,      "pmem_drain",          NO_SYSTEM_CALL,      0) \
+    X(with, CREATE,          "create",              NO_SYSTEM_CALL,      0) \
+    X(with, RENAME,          "rename",              NO_SYSTEM_CALL,      BY_NAME) \
+    X(with, LINK,            "link",                NO_SYSTEM_CALL,      BY_NAME) \
+    X(with, UNLINK,          "unlink",              NO_SYSTEM_CALL,      BY_NAME) \
+    X(with, MKDIR,           "mkdir",               NO_SYSTEM_CALL,      BY_NAME)
 // clang-format on
 
 /* The calls that have one of these traits, as a constant. */

@@ -78,6 +78,9 @@ struct winsize;
     X(int, unlink, (const char *))                                                                 \
     X(int, unlinkat, (int, const char *, int))                                                     \
     X(int, remove, (const char *))                                                                 \
+    X(int, rmdir, (const char *))                                                                  \
+    X(int, mkdir, (const char *, mode_t))                                                          \
+    X(int, mkdirat, (int, const char *, mode_t))                                                   \
     X(pid_t, fork, (void))                                                                         \
     X(pid_t, vfork, (void))                                                                        \
     X(int, clone, (int (*)(void *), void *, int, void *, ...))                                     \
@@ -138,6 +141,7 @@ struct winsize;
     X(int, wordexp, (const char *, void *, int))                                                   \
     X(long, ulimit, (int, ...))                                                                    \
     X(int, vlimit, (int, int))                                                                     \
+    X(char *, mkdtemp, (char *))                                                                   \
     X(int, shm_unlink, (const char *))                                                             \
     X(int, shm_open, (const char *, int, mode_t))                                                  \
     X(int, aio_read, (struct aiocb *))                                                             \

@@ -124,7 +124,7 @@ static void match_either(struct file *file, const char *opened, const char *reso
     match(file, opened ? opened : resolved, resolved, false);
 }
 
-static bool resolve(int fd, char path[PATH_MAX])
+bool describe_location(int fd, char path[PATH_MAX])
 {
     static const char mark[] = " (deleted)";
     int error = descriptor_path(fd, path);
@@ -148,7 +148,7 @@ static void match_descriptor(int fd, const struct origin *origin, struct file *f
     if (paths && origin && origin->path &&
         path_absolute(origin->directory, origin->path, paths->opened))
         opened = paths->opened;
-    if (paths && resolve(fd, paths->resolved))
+    if (paths && describe_location(fd, paths->resolved))
         resolved = paths->resolved;
     else if (paths && !this_process.confined && !own_pid_namespace())
         note(INCIDENT_NO_PROC, this_process.program);
@@ -220,7 +220,7 @@ void describe_again(struct file *file, bool holds_database)
     open_flags_read(file);
     struct paths *paths = shim.needs_paths ? paths_take() : NULL;
     /* A file that has not moved keeps its rule, which may rest on the path as it was opened. */
-    if (paths && resolve(file->fd, paths->resolved) &&
+    if (paths && describe_location(file->fd, paths->resolved) &&
         (text_hash(paths->resolved) != file->path_hash ||
          (holds_database && file->class == CLASS_OTHER)))
         match(file, symlink_dir_retrace(file->symlink_dir, paths), paths->resolved, holds_database);

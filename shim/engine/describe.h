@@ -31,6 +31,9 @@ bool describe_path(int directory, const char *path, int flags, struct file *file
 /* The same, given an O_PATH descriptor for it. */
 bool describe_looked_up(int fd, const struct origin *origin, struct file *file, unsigned *links);
 
+/* Where the file is, or last was. */
+bool describe_location(int fd, char path[PATH_MAX]);
+
 /* Stands for every file at once, in sync() and syncfs(). */
 struct file describe_whole_system(int fd);
 

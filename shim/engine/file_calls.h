@@ -62,28 +62,25 @@ void announce_lock(const struct file *file, bool takes, bool exclusive, bool on_
 /* Closing any descriptor of such a file releases locks. It may be true of other files too. */
 bool may_be_locked(const struct file *file);
 
-/* ---- names.c ---- */
+/* ---- name_calls.c and names.c. These work before the library is active. ---- */
 
-/* A file that may lose its last name. `pin` keeps its inode number from going to a new file. */
-struct unlinking {
-    int pin;
-    struct file file;
-};
-
-struct renaming {
-    int from_directory;
-    const char *from;
-    int to_directory;
+/* One call that makes, moves or removes a name, and how to make it. */
+struct naming {
+    int directory;
+    const char *path;
+    int (*make)(const struct naming *naming); /* returns 0, or -1 and errno */
+    int to_directory;                         /* these two are for rename and link */
     const char *to;
-    unsigned flags;
-    struct unlinking replaced;
+    unsigned flags; /* the call's own, or mkdir's mode */
 };
 
-struct unlinking unlink_begin(int directory, const char *path);
-int unlink_end(struct unlinking *call, int result);
-void rename_begin(struct renaming *call);
-int rename_end(struct renaming *call, int result);
-void announce_new_name(int directory, const char *path, int flags);
+/* Makes the call, and counts it if the name is that of a file or directory. */
+int name_call(enum call call, const struct naming *naming);
+
+/* The same, and they tell the policies that keep state for the files. */
+int submit_rename(const struct naming *naming);
+int submit_link(const struct naming *naming);
+int submit_unlink(const struct naming *naming);
 
 /* ---- map.c. All but msync work before the library is active, since allocators call them. ---- */
 

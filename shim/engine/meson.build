@@ -10,6 +10,7 @@ engine_sources = files(
   'locks.c',
   'map.c',
   'mappings.c',
+  'name_calls.c',
   'names.c',
   'open.c',
   'open_flags.c',

@@ -3,7 +3,11 @@
 #include "inodes.h"
 #include "shim/base/paths.h"
 
-enum { EXCHANGE = 2 }; /* RENAME_EXCHANGE */
+/* A file that may lose its last name. `pin` keeps its inode number from going to a new file. */
+struct unlinking {
+    int pin;
+    struct file file;
+};
 
 /* The number of names that the file has; 0 if it does not exist or no policy cares. */
 static unsigned tracked_names(int directory, const char *path, int flags, struct file *file)
@@ -14,14 +18,14 @@ static unsigned tracked_names(int directory, const char *path, int flags, struct
     return tracked ? links : 0;
 }
 
-void announce_new_name(int directory, const char *path, int flags)
+static void announce_new_name(int directory, const char *path, int flags)
 {
     struct file file;
     if (tracked_names(directory, path, flags, &file))
         notify(NOTICE_RENAMING, &file);
 }
 
-struct unlinking unlink_begin(int directory, const char *path)
+static struct unlinking unlink_begin(int directory, const char *path)
 {
     struct unlinking call = {.pin = -1};
     unsigned names = tracked_names(directory, path, O_NOFOLLOW, &call.file);
@@ -35,7 +39,7 @@ struct unlinking unlink_begin(int directory, const char *path)
     return call;
 }
 
-int unlink_end(struct unlinking *call, int result)
+static int unlink_end(struct unlinking *call, int result)
 {
     if (call->pin < 0)
         return result;
@@ -49,12 +53,19 @@ int unlink_end(struct unlinking *call, int result)
     return result;
 }
 
-void rename_begin(struct renaming *call)
+int submit_unlink(const struct naming *naming)
 {
-    announce_new_name(call->from_directory, call->from, O_NOFOLLOW);
-    if (call->flags & EXCHANGE)
-        announce_new_name(call->to_directory, call->to, O_NOFOLLOW);
-    call->replaced = unlink_begin(call->to_directory, call->to);
+    struct unlinking call = unlink_begin(naming->directory, naming->path);
+    return unlink_end(&call, name_call(CALL_UNLINK, naming));
+}
+
+int submit_link(const struct naming *naming)
+{
+    if (naming->flags & AT_EMPTY_PATH)
+        notify_owners(NOTICE_RENAMING, naming->directory);
+    announce_new_name(naming->directory, naming->path,
+                      naming->flags & AT_SYMLINK_FOLLOW ? 0 : O_NOFOLLOW);
+    return name_call(CALL_LINK, naming);
 }
 
 static void announce_move(int directory, const char *path)
@@ -72,15 +83,20 @@ static void announce_move(int directory, const char *path)
     sys(SYS_close, fd);
 }
 
-int rename_end(struct renaming *call, int result)
+int submit_rename(const struct naming *naming)
 {
+    announce_new_name(naming->directory, naming->path, O_NOFOLLOW);
+    if (naming->flags & RENAME_EXCHANGES)
+        announce_new_name(naming->to_directory, naming->to, O_NOFOLLOW);
+    struct unlinking replaced = unlink_begin(naming->to_directory, naming->to);
+    int result = name_call(CALL_RENAME, naming);
     bool renamed = result == 0 && shim_active();
     if (renamed && shim.needs_paths)
         descriptors_outdate();
     if (renamed && shim.owns_files && !this_process.confined) {
-        announce_move(call->to_directory, call->to);
-        if (call->flags & EXCHANGE)
-            announce_move(call->from_directory, call->from);
+        announce_move(naming->to_directory, naming->to);
+        if (naming->flags & RENAME_EXCHANGES)
+            announce_move(naming->directory, naming->path);
     }
-    return unlink_end(&call->replaced, result);
+    return unlink_end(&replaced, result);
 }

@@ -47,7 +47,7 @@ static void look_for_rings(const struct file *file)
         descriptors_find_rings();
 }
 
-static void opened(int fd, const struct origin *origin, bool as_stream, uint64_t ns)
+static void opened(int fd, const struct origin *origin, bool as_stream, bool created, uint64_t ns)
 {
     struct file file;
     if (!descriptor_opened(fd, origin, &file))
@@ -63,6 +63,20 @@ static void opened(int fd, const struct origin *origin, bool as_stream, uint64_t
         count_rewritten(rule_of(&file));
     struct op op = op_new(CALL_OPEN, &file);
     account(&op, fd, ns);
+    op.call = CALL_CREATE;
+    if (created)
+        account(&op, 0, 0); /* the time is the open's */
+}
+
+/* The kernel does not say whether O_CREAT made the file, so we look first. */
+static bool would_create(const struct opening *opening)
+{
+    if (!(opening->flags & O_CREAT) || !this_run.counting)
+        return false;
+    struct stat status;
+    return (opening->flags & O_EXCL) ||
+           (!this_process.confined &&
+            sys(SYS_newfstatat, opening->directory, opening->path, &status, 0) == -ENOENT);
 }
 
 static bool describe_target(const struct opening *opening, const struct origin *origin,
@@ -95,6 +109,7 @@ int submit_open(const struct opening *opening)
     const struct file *emptied =
         described && truncates && links && target.kind == FILE_REGULAR ? &target : NULL;
 
+    bool creates = would_create(opening);
     uint64_t started = issued_start();
     int fd = try_open(opening, origin.kernel_flags, emptied);
     int plain_flags = (flags & ~O_SYNC) | (origin.kernel_flags & O_SYNC);
@@ -104,7 +119,7 @@ int submit_open(const struct opening *opening)
         fd = try_open(opening, plain_flags, emptied);
     }
     if (fd >= 0)
-        opened(fd, &origin, opening->as_stream, time_since(started));
+        opened(fd, &origin, opening->as_stream, creates, time_since(started));
     errno = saved;
     return (int)to_libc(fd);
 }

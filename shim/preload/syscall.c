@@ -35,13 +35,13 @@ enum {
     X(unlinkat, unlinkat, int) X(sendfile, sendfile, long) X(splice, splice, long) \
     X(copy_file_range, copy_file_range, long) X(execve, execve, int) X(execveat, execveat, int) \
     X(prctl, prctl, int) X(mmap, mmap, long) X(openat2, openat2, int) \
-    X(open_by_handle_at, open_by_handle_at, int) \
+    X(open_by_handle_at, open_by_handle_at, int) X(mkdirat, mkdirat, int) \
     X(mremap, mremap, long) X(mlockall, mlockall, int) EACH_OLD_CALL(X)
 
 #ifdef SYS_open
 #define EACH_OLD_CALL(X) \
     X(open, open, int) X(creat, creat, int) X(dup2, dup2, int) X(rename, rename, int) \
-    X(link, link, int) X(unlink, unlink, int)
+    X(link, link, int) X(unlink, unlink, int) X(mkdir, mkdir, int) X(rmdir, rmdir, int)
 #else
 #define EACH_OLD_CALL(X)
 #endif

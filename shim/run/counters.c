@@ -124,7 +124,7 @@ __attribute__((noinline)) static void note_use(const struct op *op, uint64_t byt
         return;
     if (unlikely(!PEEK(&this_run.segment->touched_files)))
         this_run.segment->touched_files = true;
-    if (!(call & CALLS_READ))
+    if (!(call & (CALLS_READ | CALLS_WITH(BY_NAME))))
         note_device(op->file->device);
 }
 

@@ -11,10 +11,11 @@
 #include "shim/base/text.h"
 #include "thread.h"
 
-static const char header[] = "time,pid,role,call,path,offset,length,rule,duration,result\n";
+static const char header[] =
+    "time,pid,role,call,path,offset,length,rule,duration,result,target,inode,class,flags\n";
 
-/* With every character of the path and the rule a quote, and so doubled. */
-enum { LONGEST_ROW = 2 * (PATH_MAX + MAX_RULES_TEXT) + 512 };
+/* With every character of the paths and the rule a quote, and so doubled. */
+enum { LONGEST_ROW = 2 * (2 * PATH_MAX + MAX_RULES_TEXT) + 512 };
 
 static long open_trace(const char *path)
 {
@@ -234,6 +235,40 @@ static void add_range(struct text *row, const struct op *op, ssize_t result)
     add_number(row, true, (int64_t)length);
 }
 
+static void add_inode(struct text *row, const struct file *file)
+{
+    if (file->kind != FILE_NONE && file->number) {
+        text_add_number(row, file->device);
+        text_add(row, "#"); /* with ':' or '/', a spreadsheet would see a time or a date */
+        text_add_number(row, file->number);
+    }
+    text_add(row, ",");
+}
+
+static void add_flag(struct text *row, bool present, const char *word)
+{
+    if (!present)
+        return;
+    if (row->data[row->length - 1] != ',')
+        text_add(row, " ");
+    text_add(row, word);
+}
+
+static void add_flags(struct text *row, const struct op *op)
+{
+    const struct file *file = op->file;
+    add_flag(row, file->kind == FILE_DIRECTORY, "directory");
+    add_flag(row, op->implied, "implied");
+    if (op->call == CALL_OPEN) {
+        add_flag(row, file->flags & O_TRUNC, "truncate");
+        add_flag(row, (file->flags & O_TMPFILE) == O_TMPFILE, "unnamed");
+    } else if (op->call == CALL_MMAP) {
+        add_flag(row, (op->flags & MAP_SHARED) && (op->protection & PROT_WRITE), "writable");
+    } else if (op->call == CALL_RENAME) {
+        add_flag(row, op->flags & RENAME_EXCHANGES, "exchange");
+    }
+}
+
 struct traced {
     const struct op *op;
     const struct rule *rule;
@@ -249,11 +284,20 @@ static size_t write_row(char *place, const struct traced *call)
     add_number(&row, true, in_vfork_child() ? sys(SYS_getpid) : this_process.pid);
     add_field(&row, thread_with_role()->role);
     add_field(&row, call_name(op->call));
-    add_path(&row, op->file);
+    const struct traced_names *names =
+        CALL_BIT(op->call) & CALLS_WITH(BY_NAME) ? op->address : NULL;
+    if (names)
+        add_field(&row, names->path);
+    else
+        add_path(&row, op->file);
     add_range(&row, op, call->result);
     add_field(&row, call->rule->step_count ? call->rule->text : "");
     add_number(&row, true, (int64_t)call->ns);
-    text_add_signed(&row, op->call == CALL_MMAP && !sys_failed(call->result) ? 0 : call->result);
+    add_number(&row, true, op->call == CALL_MMAP && !sys_failed(call->result) ? 0 : call->result);
+    add_field(&row, names ? names->target : "");
+    add_inode(&row, op->file);
+    add_field(&row, op->file->kind == FILE_NONE ? "" : class_name(op->file->class));
+    add_flags(&row, op);
     text_add(&row, "\n");
     return row.length;
 }

@@ -20,7 +20,10 @@ def test_the_format_is_still_that_of_the_kept_sample(scratch):
         for row in rows:
             assert re.fullmatch(r"\d+\.\d{9} \d+ \d+", "{time} {pid} {duration}".format_map(row))
             path = row["path"].removeprefix(directory)
-            yield list((row | {"time": "", "pid": "", "duration": "", "path": path}).items())
+            if row["call"] != "create":
+                yield list((row | {"time": "", "pid": "", "duration": "", "path": path}).items())[
+                    :10
+                ]
 
     trace = shim.run(act(SAMPLE_SCRIPT), SAMPLE_RULES, cwd=scratch, trace=True).trace
     assert list(steady(trace, str(scratch))) == list(steady(shim.read_trace(SAMPLE), "/db"))
