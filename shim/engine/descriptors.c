@@ -59,13 +59,13 @@ static void store(int fd, const struct descriptor *value)
 }
 
 /*
- * libc may use stdin, stdout and stderr at any moment, by any of a hundred functions and macros. dd
- * moves its files to 0 and 1, but is known to use only the descriptors.
+ * libc may use stdin, stdout and stderr at any moment, by any of a hundred functions and macros.
+ * stdout only ever writes. Descriptor 2 also gets the messages that libc prints without a stream.
  */
 static bool has_standard_stream(int fd)
 {
     return (unsigned)fd <= STDERR_FILENO && shim.owns_files &&
-           (fd == STDERR_FILENO || strcmp(this_process.program, "dd") != 0);
+           !(fd == STDOUT_FILENO && shim.sees_streams);
 }
 
 bool descriptor_opened(int fd, const struct origin *origin, struct file *file)

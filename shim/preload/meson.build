@@ -20,6 +20,7 @@ preload_sources = files(
   'sandbox.c',
   'start.c',
   'stdio.c',
+  'stream_writes.c',
   'sync.c',
   'syscall.c',
 )

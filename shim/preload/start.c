@@ -21,6 +21,7 @@
 #include "shim/run/plugin_records.h"
 #include "shim/run/settings.h"
 #include "shim/run/trace.h"
+#include "stream_writes.h"
 
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 
@@ -44,7 +45,7 @@ static const struct step *step_after(const struct step *step, unsigned *rule_ind
 
 /* What the rules ask of the library. */
 struct needs {
-    bool interposing, shared_state;
+    bool interposing, shared_state, writes;
 };
 
 static struct needs read_rules(const struct settings *settings)
@@ -58,6 +59,7 @@ static struct needs read_rules(const struct settings *settings)
     for (const struct step *step = NULL; (step = step_after(step, &rule));) {
         const struct policy *policy = step->policy;
         needs.interposing |= step->calls || policy->open_flags || policy->opened || policy->owner;
+        needs.writes |= (step->calls & CALLS_WRITE) != 0;
         needs.shared_state |=
             policy->shared_size || step->owner.shared_size_for || policy->inode_size;
         shim.owns_files |= (policy->traits & POLICY_OWNS_FILES) != 0;
@@ -301,6 +303,8 @@ static enum phase start(void)
     start_policies(inheritance != RUN_JOINED);
     if (!needs.interposing && !this_run.segment)
         return PHASE_IDLE;
+    if (needs.writes || this_run.counting)
+        streams_intercept();
     pthread_atfork(fork_prepare, NULL, fork_in_child);
     return PHASE_ACTIVE;
 }
@@ -328,6 +332,7 @@ bool shim_start(void)
 static void at_exit(void *unused)
 {
     (void)unused;
+    streams_flush_before_exit();
     leave_process();
 }
 

@@ -1,6 +1,7 @@
-/* Streams read and write inside libc, where no wrapper sees it. We see them open and close. */
+/* Streams opening and closing. Their reads go round us, and stream_writes.c has their writes. */
 #include "shim/base/paths.h"
 #include "shim/base/proc.h"
+#include "stream_writes.h"
 #include "wrapper.h"
 
 /* fileno(), but it leaves errno alone. */
@@ -19,9 +20,12 @@ static int flags_of_mode(const char *mode)
     return mode[strcspn(mode, "+,")] == '+' ? (flags & ~O_ACCMODE) | O_RDWR : flags;
 }
 
-static bool mode_writes(const char *mode)
+/* Tells of a new stream, unless we will see all that it does. A seek alone moves no data. */
+static void stream_opened(int fd, const char *mode)
 {
-    return (flags_of_mode(mode) & O_ACCMODE) != O_RDONLY;
+    int access = flags_of_mode(mode) & O_ACCMODE;
+    if (access != O_WRONLY || !shim.sees_streams)
+        announce_stream(fd, access != O_RDONLY && !shim.sees_streams);
 }
 
 struct stream_opening {
@@ -52,7 +56,7 @@ static FILE *open_stream(const char *path, struct stream_opening stream)
     int fd = open_file(&(struct opening){
         AT_FDCWD, path, flags_of_mode(stream.mode), .as_stream = true, .details = &stream,
         .open = real_stream_open, .look = stream.reused && !path ? look_at_reused : NULL});
-    announce_stream(fd, mode_writes(stream.mode));
+    stream_opened(fd, stream.mode);
     return stream.result;
 }
 
@@ -71,13 +75,14 @@ SPELLING(__setmntent, setmntent);
 
 WRAPPER(FILE *, freopen, (const char *path, const char *mode, FILE *stream))
 {
+    stream_flush_before_close(stream); /* freopen ignores its failure */
     struct closing closing = close_begin(stream_descriptor(stream));
     FILE *result = NULL;
 #ifndef __GLIBC__ /* musl only sets the descriptor's flags then, and empties nothing */
     if (!path) {
         result = REAL(freopen)(NULL, mode, stream);
         descriptor_closed(closing.fd);
-        announce_stream(stream_descriptor(result), mode_writes(mode));
+        stream_opened(stream_descriptor(result), mode);
         return result;
     }
 #endif
@@ -99,7 +104,9 @@ WRAPPER(FILE *, fdopen, (int fd, const char *mode))
 #endif
     FILE *stream = REAL(fdopen)(fd, mode);
     if (stream && tracked) {
-        announce_stream(fd, mode_writes(mode));
+        if (file.flags & O_DSYNC) /* its writes are syncs too, which any rule may want */
+            streams_intercept();
+        stream_opened(fd, mode);
         if (mode[0] == 'a' && !(file.flags & O_APPEND)) /* libc has set it */
             descriptors_outdate();
     }
@@ -110,7 +117,7 @@ SPELLING(_IO_fdopen, fdopen);
 WRAPPER(FILE *, tmpfile, (void))
 {
     FILE *stream = REAL(tmpfile)();
-    announce_stream(stream_descriptor(stream), true);
+    stream_opened(stream_descriptor(stream), "w+");
     return stream;
 }
 SPELLING(tmpfile64, tmpfile);
@@ -122,8 +129,10 @@ static int close_stream(FILE *stream, int (*close_it)(FILE *))
     int fd = stream_descriptor(stream);
     if (fd == STDERR_FILENO && shim_active())
         keep_stderr_for_dump();
+    int error = stream_flush_before_close(stream);
     struct closing closing = close_begin(fd);
-    return close_end(&closing, close_it(stream));
+    int result = close_end(&closing, close_it(stream));
+    return result == 0 ? (int)to_libc(error) : result;
 }
 
 WRAPPER(int, fclose, (FILE * stream))
@@ -147,7 +156,7 @@ SPELLING(__endmntent, endmntent);
 
 WRAPPER(int, vdprintf, (int fd, const char *format, va_list arguments))
 {
-    announce_stream(fd, true);
+    announce_stream(fd, !streams_include_dprintf());
     return REAL(vdprintf)(fd, format, arguments);
 }
 
@@ -162,7 +171,7 @@ WRAPPER(int, dprintf, (int fd, const char *format, ...))
 
 WRAPPER(int, __vdprintf_chk, (int fd, int level, const char *format, va_list arguments))
 {
-    announce_stream(fd, true);
+    announce_stream(fd, !streams_include_dprintf());
     return REAL(__vdprintf_chk)(fd, level, format, arguments);
 }
 

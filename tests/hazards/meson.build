@@ -11,12 +11,14 @@ foreach name : [
   'process_routes',
   'shuffle',
   'side_routes',
+  'streams',
   'sync_routes',
   'threads',
 ]
   executable(name, name + '.c', link_with: scenario, dependencies: libc_deps)
 endforeach
 shared_module('early', 'early.c', link_with: scenario)
+shared_module('own_slot', 'own_slot.c')
 shared_module('plugin', 'plugin.c', dependencies: libc_deps, build_rpath: '$ORIGIN')
 shared_module('neighbour', 'plugin.c', dependencies: libc_deps)
 

@@ -16,7 +16,7 @@ def doctor(*command, cwd):
     return result.returncode, (result.stdout + result.stderr).lower()
 
 
-@pytest.mark.parametrize("route", ["io_uring", "aio", "stdio"])
+@pytest.mark.parametrize("route", ["io_uring", "aio"])
 def test_io_that_goes_round_the_library(route, under, scratch):
     command = [program("hazards/bypass"), route]
     if shim.bare(command, cwd=scratch, check=False).returncode == 77:

@@ -29,8 +29,8 @@ def test_aof_rewrite_under_writes(preload, scratch):
 
     dump = Dump.read(scratch / "dump.json")
     assert dump.in_class("wal", "fdatasync") >= 300
-    assert dump.by_role("redis-aof-rewrite", "fsync") > 0 and dump.warns("stdio")
-    assert dump.in_class("data", *WRITES) == 0 and "stdio" in dump["unseen"]
+    assert dump.by_role("redis-aof-rewrite", "fsync") > 0
+    assert dump.in_class("data", *WRITES) > 0 and dump["unseen"] == []
     shim.bare(["redis-check-aof", scratch / "appendonlydir/appendonly.aof.manifest"])
     with running({}):
         assert redis("DBSIZE") == "50001" and redis("GET", "counter") == "300"

@@ -24,3 +24,7 @@ def system_library(pattern: str) -> str:
     for path in sorted(directory.glob(pattern)):
         return str(path)
     raise FileNotFoundError(f"no {pattern} in {directory}: tests/run installs it")
+
+
+# Preloaded, it keeps the library from seeing writes through stdio.
+OWN_SLOT = BUILD / "tests/hazards/libown_slot.so"

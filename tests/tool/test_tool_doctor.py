@@ -8,9 +8,11 @@ import sys
 import pytest
 from support import shim
 from support.act import act
-from support.build import TOOL, program
+from support.build import OWN_SLOT, TOOL, program
 from support.postgres import Postgres
 from support.processes import wait_until
+
+UNSEEN_STREAMS = {"LD_PRELOAD": str(OWN_SLOT)}
 
 
 def doctor(*words, cwd, env=None, prefix=()):
@@ -33,7 +35,7 @@ def assert_clean(result):
     assert "Differs" not in result.stdout and "Warning" not in result.stdout
 
 
-@pytest.mark.parametrize("route, syncs", [("plain", 3), ("o_dsync", 0)])
+@pytest.mark.parametrize("route, syncs", [("plain", 3), ("o_dsync", 0), ("stdio", 3)])
 def test_both_sides_agree_on_an_ordinary_program(route, syncs, scratch):
     result = doctor(*sidestep(route), cwd=scratch)
     assert_clean(result)
@@ -49,7 +51,7 @@ def test_both_sides_agree_on_an_ordinary_program(route, syncs, scratch):
     ],
 )
 def test_a_route_round_the_library_shows_with_its_file(route, expected, scratch):
-    result = doctor(*sidestep(route), cwd=scratch)
+    result = doctor(*sidestep(route), cwd=scratch, env=UNSEEN_STREAMS)
     assert result.returncode == 1 and "Verdict  No" in result.stdout
     assert figures(result, "Differs  /.*/out.seg") == expected
 
@@ -87,7 +89,7 @@ def test_no_name_is_taken_for_straces_punctuation(scratch):
 def test_pipes_devices_and_deleted_files_make_no_difference(scratch):
     script = """mkfifo fifo; cat fifo >/dev/null & exec 3>fifo 4>gone; rm fifo gone
                 echo a >&3; echo b >&4; exec 3>&-; wait; echo c | sed 1q >log; sync -f ."""
-    result = doctor("sh", "-c", script, cwd=scratch)
+    result = doctor("sh", "-c", script, cwd=scratch, env=UNSEEN_STREAMS)
     assert_clean(result)
     assert figures(result, "Measured by strace") == [1, 2, 1, 2]
     assert re.search("2 bytes .* 1 small side file, /.*/log", result.stdout)

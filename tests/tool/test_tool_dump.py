@@ -10,7 +10,7 @@ import subprocess
 import pytest
 from support import shim
 from support.act import act
-from support.build import program
+from support.build import OWN_SLOT, program
 from support.dump import Dump
 
 PYTHON = "/usr/bin/python3"
@@ -68,7 +68,8 @@ def test_the_file_system_is_described(scratch):
     ],
 )
 def test_stdio_is_warned_of_only_where_it_could_matter(name, then, warns, unseen, scratch):
-    dump = shim.run(["sh", "-c", f"sed -n 'w {name}' /etc/passwd; {then}"], cwd=scratch).dump
+    script = f"LD_PRELOAD=$LD_PRELOAD:{OWN_SLOT} sed -n 'w {name}' /etc/passwd; {then}"
+    dump = shim.run(["sh", "-c", script], cwd=scratch).dump
     assert dump.warns(name) == warns and dump["unseen"] == unseen
 
 
