@@ -31,7 +31,8 @@ static inline call_set sync_within_write(int open_flags, int write_flags)
 /* truncate() and open(O_TRUNC) go down the chain so that policies know, but are not counted. */
 static inline bool op_is_by_path(const struct op *op)
 {
-    return op_has_performer(op) && op->file->fd < 0 && !(CALL_BIT(op->call) & CALLS_WITH(BY_NAME));
+    return op_has_performer(op) && op->file->fd < 0 &&
+           !(CALL_BIT(op->call) & CALLS_WITH(BY_NAME | TO_SYNC));
 }
 
 /* Makes the call, and counts it under `issued`. */

@@ -16,6 +16,15 @@ ssize_t submit_transfer(struct op *op);
 /* Counts and traces a call that was made outside the chain, such as open or close. */
 void account(const struct op *op, ssize_t result, uint64_t ns);
 
+/* False if the kernel would refuse this sync_file_range. */
+static inline bool sync_range_is_valid(const struct op *op)
+{
+    const int known_flags =
+        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    return !(op->flags & ~known_flags) && op->offset >= 0 &&
+           op->length <= (uint64_t)(INT64_MAX - op->offset);
+}
+
 static inline bool read_passes_gate(const struct rule *rule, const struct file *file)
 {
     return rule->read_gate && file->inode &&

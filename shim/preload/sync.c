@@ -78,16 +78,12 @@ WRAPPER(int, syncfs, (int fd))
 
 WRAPPER(int, sync_file_range, (int fd, off_t offset, off_t length, unsigned flags))
 {
-    const unsigned known_flags =
-        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
     struct file file;
     if (!governed(fd, &file))
         return REAL(sync_file_range)(fd, offset, length, flags);
     struct op op = {CALL_SYNC_FILE_RANGE, &file, .flags = (int)flags, .offset = offset,
                     .length = (size_t)length};
-    bool valid =
-        !(flags & ~known_flags) && offset >= 0 && length >= 0 && length <= INT64_MAX - offset;
-    return (int)to_libc(valid ? submit(&op) : submit_unchanged(&op));
+    return (int)to_libc(sync_range_is_valid(&op) ? submit(&op) : submit_unchanged(&op));
 }
 
 /* The program's own advice is only counted. */

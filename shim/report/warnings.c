@@ -7,6 +7,7 @@
 #include "shim/base/sys.h"
 #include "shim/base/text.h"
 #include "shim/report/snapshot.h"
+#include "shim/run/members.h"
 
 #define NO_ROW "without a row of its own"
 
@@ -55,7 +56,8 @@ static const struct {
          "opaque_program",
          "The program ",
          " is static, written in Go, privileged or built for another system: its "
-         "I/O is neither counted nor governed.",
+         "I/O is neither counted nor governed. 'syncshim run --via seccomp' reaches the syncs of "
+         "static and Go programs.",
          .hides_syncs = true},
     [INCIDENT_NESTED_RUN] = {.code = "nested_run",
                              "nested_run",
@@ -143,6 +145,59 @@ static const struct {
                            " began this run because its parent's had ended or was in another IPC "
                            "namespace: that run's I/O is not in this dump.",
                            .hides_syncs = true},
+    [INCIDENT_SECCOMP] = {.code = "seccomp",
+                          "seccomp",
+                          "With --via seccomp only syncs are seen: opens, reads, writes, mappings "
+                          "and calls on names are neither counted nor governed.",
+                          NULL},
+    [INCIDENT_SECCOMP_PRESUMED] =
+        {.code = "seccomp_presumed",
+         "seccomp",
+         "With --via seccomp, writes and calls on names are recorded before they are made: each is "
+         "presumed to succeed in full, and is not timed. Reads, mappings, closes, copies within the "
+         "kernel and opens that change nothing are not seen.",
+         NULL},
+    [INCIDENT_SECCOMP_HIDDEN] =
+        {.code = "seccomp_hidden",
+         "seccomp_hidden",
+         "The supervisor may not look into the program ",
+         ", which is not dumpable, is another user's or is 32-bit: its calls went to the kernel "
+         "ungoverned, with unknown files, times and results.",
+         .hides_syncs = true},
+    [INCIDENT_SECCOMP_REOPENED] =
+        {.code = "seccomp_untimed",
+         "seccomp_untimed",
+         "The supervisor may not take the descriptors of the program ",
+         ", as under Yama or in a container without CAP_SYS_PTRACE: the rules applied, but the "
+         "figures lack the time and the errors of the syncs that reached the kernel."},
+    [INCIDENT_SECCOMP_MSYNC] = {.code = "seccomp_untimed",
+                                "seccomp_untimed",
+                                "The program ",
+                                " made its msync calls itself, after the rules had applied: the "
+                                "figures lack their time and their errors."},
+    [INCIDENT_SECCOMP_SYNC_WRITES] =
+        {.code = "seccomp_sync_writes",
+         "seccomp_sync_writes",
+         "The program ",
+         " asked for O_SYNC, O_DSYNC or the like: with --via seccomp such writes stay synchronous, "
+         "and no rule governs or times the syncs within them."},
+    [INCIDENT_SECCOMP_ASYNC] = {.code = "seccomp_async",
+                                "seccomp_async",
+                                "The program ",
+                                " set up io_uring or kernel AIO: with --via seccomp the syncs that "
+                                "go through it are neither counted nor governed.",
+                                .hides_syncs = true},
+    [INCIDENT_SECCOMP_THREADS] = {.code = "seccomp_threads",
+                                  NULL,
+                                  "The supervisor could start no more threads, so some syncs may "
+                                  "have waited for others.",
+                                  NULL},
+    [INCIDENT_SECCOMP_KILLED] = {.code = "seccomp_killed",
+                                 "seccomp_killed",
+                                 "The supervisor was killed: every later sync failed with ENOSYS, "
+                                 "and is not counted.",
+                                 NULL,
+                                 .hides_syncs = true},
 };
 
 static const struct {
@@ -360,6 +415,9 @@ void snapshot_warn_of_run(struct report *report, struct run *run)
     if (!entry_find(report->unseen, incidents[INCIDENT_WRITABLE_MAP].unseen))
         warn_of_mappings(report, run);
     warn_of_absent_programs(report, run);
+    uint64_t supervisor = run->supervisor;
+    if (supervisor && members_can_be_judged(run) && !member_is_alive(supervisor))
+        warn_of_incident(report, INCIDENT_SECCOMP_KILLED, "", run->supervisor != 0);
     warn_of_stdio(report);
     if (!run->counting)
         warn(report, about("no_statistics", "", 1),

@@ -128,6 +128,15 @@ enum incident {
     INCIDENT_LONG_PATH,          /* a path is beyond PATH_MAX; detail: the program */
     INCIDENT_LINKED_LIBURING,    /* a program contains liburing; detail: the program */
     INCIDENT_SPLIT_DESCRIPTORS,  /* a process gave up its descriptor table; detail: the program */
+    INCIDENT_SECCOMP,            /* the run is under that front end, which sees only syncs */
+    INCIDENT_SECCOMP_PRESUMED,   /* ... or which also watches writes and names */
+    INCIDENT_SECCOMP_HIDDEN,     /* it may not look into a process; detail: the program */
+    INCIDENT_SECCOMP_REOPENED,   /* it may not take a descriptor; detail: the program */
+    INCIDENT_SECCOMP_MSYNC,      /* it let an msync through; detail: the program */
+    INCIDENT_SECCOMP_SYNC_WRITES, /* O_SYNC or the like under it; detail: the program */
+    INCIDENT_SECCOMP_ASYNC,       /* io_uring or kernel AIO under it; detail: the program */
+    INCIDENT_SECCOMP_THREADS,     /* the supervisor could start no more threads */
+    INCIDENT_SECCOMP_KILLED,      /* never noted: the report finds `supervisor` dead */
     INCIDENT_COUNT
 };
 
@@ -181,6 +190,7 @@ struct run {
     _Atomic uint64_t arrivals;     /* moves whenever a member is entered */
     _Atomic uint64_t last_seen_ns; /* CLOCK_MONOTONIC at the latest start or end of a process */
     _Atomic uint64_t finisher;     /* the member that is writing the dump */
+    _Atomic uint64_t supervisor;   /* the member that answers a seccomp filter, until it leaves */
     _Atomic uint32_t member_count, next_shard, arena_used;
     _Atomic uint32_t file_row_count; /* may run past the table; row i is files[CLASS_COUNT + i] */
     _Atomic bool touched_files;

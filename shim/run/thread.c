@@ -57,7 +57,8 @@ void thread_refresh_role(void)
         sys(SYS_prctl, PR_GET_NAME, name);
     bool named = name[0] && strcmp(name, first_thread_name) != 0;
 
-    role_normalise(this_process.title, named ? name : NULL, this_process.program, thread->role);
+    if (!thread->stands_for)
+        role_normalise(this_process.title, named ? name : NULL, this_process.program, thread->role);
     thread->role_rules = rules_match_role(&this_run.rules, thread->role);
     if (this_run.counting)
         thread->role_row = role_row_for(thread->role);
@@ -66,4 +67,14 @@ void thread_refresh_role(void)
     atomic_signal_fence(memory_order_seq_cst);
     memcpy(thread->title, title, sizeof title);
     thread->role_epoch = epoch;
+}
+
+void thread_stand_for(pid_t pid, const char *role)
+{
+    this_thread.stands_for = pid;
+    if (strcmp(this_thread.role, role) == 0)
+        return;
+    struct text text = text_in(this_thread.role, sizeof this_thread.role);
+    text_add(&text, role);
+    thread_refresh_role();
 }

@@ -12,6 +12,7 @@ struct thread {
     uint64_t role_rules;
     char title[16]; /* enough of it to notice a new role, too little to see PostgreSQL's status */
     char role[ROLE_SIZE];
+    pid_t stands_for; /* in the supervisor, the process whose call this thread is answering */
 };
 
 extern THREAD_LOCAL struct thread this_thread;
@@ -22,6 +23,17 @@ void thread_naming_begin(void);
 int thread_naming_end(int result);
 
 void thread_refresh_role(void);
+
+/* From here on, this thread's calls count as those of another process. */
+void thread_stand_for(pid_t pid, const char *role);
+
+/* The process that is making the call. */
+static inline pid_t thread_caller(void)
+{
+    if (unlikely(this_thread.stands_for))
+        return this_thread.stands_for;
+    return in_vfork_child() ? (pid_t)sys(SYS_getpid) : this_process.pid;
+}
 
 /* This thread, with its role up to date. */
 static inline const struct thread *thread_with_role(void)

@@ -281,7 +281,7 @@ static size_t write_row(char *place, const struct traced *call)
     const struct op *op = call->op;
     struct text row = text_in(place, LONGEST_ROW);
     add_time(&row, call->started);
-    add_number(&row, true, in_vfork_child() ? sys(SYS_getpid) : this_process.pid);
+    add_number(&row, true, thread_caller());
     add_field(&row, thread_with_role()->role);
     add_field(&row, call_name(op->call));
     const struct traced_names *names =
