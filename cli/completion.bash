@@ -37,7 +37,7 @@ _syncshim_inner_command() {
     for ((i = 2; i <= cword; i++)); do
         case $command:${words[i]} in
         *:--) start=$((i + 1)) ;;
-        run:-[pot] | run:--policy | run:--plugin | run:--output | run:--trace) ((i++)) ;;
+        run:-[pot] | run:--policy | run:--plugin | run:--class | run:--output | run:--trace) ((i++)) ;;
         doctor:-s | doctor:--seconds) ((i++)) ;;
         *:-*) ;;
         run:* | doctor:*) start=$i ;;
@@ -65,6 +65,7 @@ _syncshim() {
     _syncshim_inner_command && return
     case $command:$prev:$cur in
     *:--plugin:*) _filedir so ;;
+    *:--class:*) _syncshim_offer "wal= data= temp= other=" && compopt -o nospace 2>/dev/null ;;
     *:-p:* | *:--policy:* | policies:*:[!-]* | policies:*:) _syncshim_rules ;;
     *:-w:* | *:--workload:*)
         _syncshim_offer "$("$tool" compare --list 2>/dev/null | awk '/^ *[a-z][-a-z]*  / { print $1 }')"

@@ -1,4 +1,5 @@
 tool_sources = files(
+  'classes.c',
   'disk/disk.c',
   'disk/models.c',
   'doctor/doctor.c',

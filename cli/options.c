@@ -9,7 +9,7 @@ int next_option(int argc, char **argv, const struct option *options, bool stop_a
 {
     const char *letters = stop_at_operand ? "+:" : ":";
     for (const struct option *option = options; option->name; option++)
-        if (option->val != OPTION_PLUGIN)
+        if (option->val < OPTION_PLUGIN)
             letters = string_of("%s%c%s", letters, option->val, option->has_arg ? ":" : "");
     int letter = getopt_long(argc, argv, letters, options, NULL);
     if (letter == 'h') {

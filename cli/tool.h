@@ -60,10 +60,21 @@ bool is_number(const char *word);
 uint64_t count_argument(const char *option, const char *argument);
 uint64_t milliseconds_argument(const char *option, const char *argument);
 
-/* ---- plugins.c ---- */
+/* The options that have no letter. */
+enum {
+    OPTION_PLUGIN = 256,
+    OPTION_CLASS,
+};
 
-/* --plugin has no letter. */
-enum { OPTION_PLUGIN = 256 };
+/* ---- classes.c ---- */
+
+/* Notes the argument of --class. */
+void class_add(const char *entry);
+
+/* Puts those before the entries of SYNCSHIM_CLASSES, and defines them all in this process. */
+void classes_export(void);
+
+/* ---- plugins.c ---- */
 
 /* Adds the argument of --plugin to SYNCSHIM_PLUGINS. */
 void plugin_add(const char *path);

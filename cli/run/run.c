@@ -22,7 +22,9 @@ static const char help[] =
     "                       .json, instead of printing a table on stderr\n"
     "  -t, --trace TRACE    write a CSV file with a row for each call\n"
     "  -q, --quiet          print no table\n"
-    "      --plugin FILE    load a policy from this plug-in; may be repeated\n\n"
+    "      --plugin FILE    load a policy from this plug-in; may be repeated\n"
+    "      --class C=GLOB   give these files the class C (wal, data, temp or other);\n"
+    "                       may be repeated\n\n"
     "Its own errors give status 125; a COMMAND that cannot run, 126; none found, 127.\n\n"
     "For example:\n"
     "  syncshim run -p 'noop@class=wal' -o run.json -- postgres -D data\n";
@@ -47,6 +49,7 @@ static struct settings read_options(int argc, char **argv)
         {"trace", required_argument, NULL, 't'},
         {"quiet", no_argument, NULL, 'q'},
         {"plugin", required_argument, NULL, OPTION_PLUGIN},
+        {"class", required_argument, NULL, OPTION_CLASS},
         {"p", required_argument, NULL, 'p'}, /* which would be ambiguous */
         {"help", no_argument, NULL, 'h'},
         {0}};
@@ -56,7 +59,9 @@ static struct settings read_options(int argc, char **argv)
         quiet |= letter == 'q';
         if (letter == OPTION_PLUGIN)
             plugin_add(optarg);
-        if (letter == 'q' || letter == OPTION_PLUGIN)
+        if (letter == OPTION_CLASS)
+            class_add(optarg);
+        if (letter == 'q' || letter >= OPTION_PLUGIN)
             continue;
         const char **slot = letter == 'p'   ? &given.policy
                             : letter == 'o' ? &given.dump
@@ -102,6 +107,7 @@ static void check_and_export(const struct settings *settings, struct ruleset *ru
     char message[RULES_ERROR_SIZE];
     if (!rules_parse(settings->policy, load_policies(), rules, message))
         fail("%s", message);
+    classes_export();
     int error = dump_check_path(final_path(settings->dump, getpid()));
     if (error)
         fail("cannot write the dump %s: %s", settings->dump, strerror(-error));

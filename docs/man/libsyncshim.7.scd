@@ -48,6 +48,10 @@ SYNCSHIM_TRACE
 	a regular file, so a FIFO or _/dev/stdout_ is refused. Tracing slows every
 	call down, so do not trace a program while you measure its speed.
 
+SYNCSHIM_CLASSES
+	Your own classes of files, as in *wal=\*.redo;data=/srv/tables*. They are
+	tried before the built-in ones; see *syncshim-rules*(7).
+
 SYNCSHIM_PLUGINS
 	The plug-ins to load, as paths separated by colons. A plug-in is a shared
 	object that adds a policy, which the rules can then name like a built-in one.

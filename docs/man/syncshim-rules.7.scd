@@ -89,29 +89,40 @@ _role_ of the caller. It consists of one or more terms.
 
 Every file has exactly one class, which says what the file is to its database.
 The library usually tells the class from the file's name. For a program that is
-not listed here, select by path. In these names, N stands for a number.
+not listed here, see *Your own classes*. In these names, N stands for a number.
 
 *wal*
-	A write-ahead log or a journal. LMDB has none.
+	A write-ahead log or a journal. LMDB and bbolt have none.
 
 	- PostgreSQL: the segments and xlogtemp.N in pg_wal
-	- MariaDB: ib_logfileN, aria_log.N, and binary logs (any name that ends in a
-	  dot and six digits)
-	- Redis: \*.N.incr.aof and appendonly.aof
+	- MariaDB and MySQL: ib_logfileN, #ib_redoN, #ib_redoN_tmp, aria_log.N, and
+	  binary logs (binlog-N.ibb, and any name that ends in a dot and six digits)
+	- Redis and Valkey: \*.N.incr.aof and appendonly.aof
 	- SQLite: \*-wal and \*-journal
-	- RocksDB: N.log and MANIFEST-N
+	- RocksDB, LevelDB and Pebble: MANIFEST-N, N.log where N has six to eight
+	  digits, and Pebble's 0NNNNN-NNN.log. Names such as 2024.log and 20241231.log
+	  are *other*.
+	- Kafka: N.log where N has twenty digits
+	- MongoDB: WiredTigerLog.N, WiredTigerPreplog.N and WiredTigerTmplog.N
+	- DuckDB: \*.wal, \*.wal.checkpoint and \*.wal.recovery
+	- etcd: \*.wal, and the next segment, wal/N.tmp
 
 *data*
 	A file that holds tables, indexes or a snapshot.
 
 	- PostgreSQL: the relations in base, global and tablespaces, and the files in
 	  pg_xact and pg_multixact
-	- MariaDB: \*.ibd, ibdataN, undoNNN, \*.MAD and \*.MAI
-	- Redis: dump.rdb, \*.base.rdb, \*.base.aof, temp-N.rdb and
-	  temp-rewriteaof-\*.aof
+	- MariaDB and MySQL: \*.ibd, ibdataN, undoNNN, undo_NNN, \*.ibu, the
+	  doublewrite files \*.dblwr and \*.bdblwr, \*.MAD, \*.MAI, \*.MYD and \*.MYI
+	- Redis and Valkey: dump.rdb, \*.base.rdb, \*.base.aof, temp-N.rdb,
+	  temp-N.N.rdb and temp-rewriteaof-\*.aof
 	- SQLite: a database of any name, which is recognised by its header
-	- RocksDB: N.sst and N.blob
+	- RocksDB, LevelDB and Pebble: N.sst, N.ldb and N.blob
 	- LMDB: data.mdb
+	- MongoDB: \*.wt
+	- DuckDB: \*.duckdb, and a database of any other name by its header
+	- etcd: the database and the snapshots in member/snap
+	- bbolt: \*.bolt, \*.boltdb and \*bolt.db
 
 *temp*
 	A file that the database does not need after a crash. A database's file that
@@ -119,8 +130,10 @@ not listed here, select by path. In these names, N stands for a number.
 	what makes the rename safe.
 
 	- PostgreSQL: the files in pgsql_tmp, and temporary relations
-	- MariaDB: ibtmpN and #sql-temptable-\*
+	- MariaDB and MySQL: ibtmpN, \*.ibt and #sql-temptable-\*
 	- SQLite: etilqs\_\*
+	- MongoDB: extsort.N-N and spilldb/\*.wt in \_tmp
+	- DuckDB: duckdb_temp_storage\*.tmp and duckdb_temp_block-N.block
 	- Any program: a file that was opened with O_TMPFILE
 
 *dir*
@@ -128,6 +141,26 @@ not listed here, select by path. In these names, N stands for a number.
 
 *other*
 	Any other file, such as pg_control, \*-shm, a lock file or a log of messages.
+
+If the rules select classes and most of the sync time is in others, the
+statistics have the warning *syncs_ungoverned*.
+
+## Your own classes
+
+*--class* gives a class to the files of any other program:
+
+```
+syncshim run --class 'wal=*.redo' --class data=/srv/tables -p 'noop@class=wal' -- ...
+```
+
+Without the tool, set SYNCSHIM_CLASSES to the same entries with *;* between
+them. An entry is *wal*, *data*, *temp* or *other*, then *=*, and then one or
+more globs with *,* between them. The globs are those of *Paths*, with the same
+escapes. The entries may be up to 16 KiB long in all.
+
+The first glob that matches decides, before any built-in name. So
+*other=\*.wal* takes a class away. Directories and files that were opened with
+O_TMPFILE keep their class.
 
 ## Paths
 
@@ -168,8 +201,7 @@ may be a glob, as in *role=rocksdb:\**.
 The first of these that applies gives the role:
 
 . If the thread has a name of its own, the role is that name without any number
-  at its end. Examples are *rocksdb:high*, *rocksdb:low* and Redis's
-  *bio_aof_fsync*.
+  at its end. The table below has examples.
 . A PostgreSQL process is *backend*, *checkpointer*, *walwriter*, *bgwriter*,
   *autovacuum*, *startup*, *archiver*, *walsender*, *walreceiver*,
   *walsummarizer*, *logger*, *stats_collector*, *logical_replication*,
@@ -179,7 +211,21 @@ The first of these that applies gives the role:
   word of the title. Examples are *redis-aof-rewrite* and *redis-rdb-bgsave*.
 . Otherwise the role is the name of the program.
 
-All of MariaDB's threads have the same name, so roles cannot tell them apart.
+[[ *Database*
+:[ *Threads that write or sync*
+|  Redis 7.2 to 8, Valkey
+:  bio_aof, which Redis 7.0 calls bio_aof_fsync. *role=bio_aof\** matches both.
+|  MariaDB 11.8
+:  one_connection, page_cleaner, ib_tpool_worker
+|  MySQL 8.4 and 9
+:  connection, ib_log_writer, ib_log_flush, ib_log_checkpt, ib_pg_flush_co
+|  MongoDB
+:  conn, JournalFlusher, Checkpointer
+|  RocksDB
+:  rocksdb:high, rocksdb:low
+
+All the threads of MariaDB 10.11 have the same name, so roles cannot tell them
+apart.
 
 A rule with *role=* sees only the calls of that role. For example, *writebehind*
 and *delay:rate=* then count only the bytes that the role wrote.

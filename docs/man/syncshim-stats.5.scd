@@ -329,6 +329,14 @@ Each of these changes *durability* from "yes" to "unknown".
 *rule_rewrote_nothing*
 	A rule matched files, but changed no call.
 
+*syncs_ungoverned*
+	The rules act on the syncs of some classes, but most of the syncs, and most
+	of their time, were in classes that no rule selects. The subject is the class
+	that took longest. Fewer than ten such syncs give no warning. The class
+	*wal* counts only if a rule weakens syncs, since policies such as *sort* are
+	meant to leave it alone. If this is what you intend, end the rules with
+	*; pass*.
+
 *inherited_sync*
 	A descriptor already had O_SYNC or O_DSYNC, so its writes stayed synchronous.
 

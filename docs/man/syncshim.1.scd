@@ -73,6 +73,11 @@ standard error.
 	The policies to apply, written as in *syncshim-rules*(7). The default is the
 	value of SYNCSHIM_POLICY, or *pass* if that is not set.
 
+*--class* _class_*=*_glob_
+	Give the files that match _glob_ this class, which is *wal*, *data*, *temp*
+	or *other*. Repeat the option for several. They are tried in order, before
+	those in SYNCSHIM_CLASSES and the built-in ones. See *syncshim-rules*(7).
+
 *--plugin* _file_
 	Load a _plug-in_, which is a shared object that adds a policy. The rules can
 	then name that policy. Repeat the option to load several. They are added to
@@ -296,6 +301,10 @@ SYNCSHIM_POLICY, SYNCSHIM_STATS, SYNCSHIM_TRACE
 	These are the library's settings; see *libsyncshim*(7). The options *-p*,
 	*-o* and *-t* of *run* override them. If SYNCSHIM_STATS is set and *-o* is
 	not given, *run* writes that dump and also prints the table.
+
+SYNCSHIM_CLASSES
+	Your own classes of files. *run*, *compare* and *crashtest* use these after
+	those given with *--class*.
 
 SYNCSHIM_PLUGINS
 	Plug-ins to load, as paths separated by colons. *run*, *policies*, *compare*

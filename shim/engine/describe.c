@@ -88,23 +88,22 @@ static bool guess_identity(const struct origin *origin, struct file *file)
 
 /* ---- Which rule governs it ---- */
 
-static enum file_class classify(const struct file *file, const char *opened, const char *resolved)
+static enum file_class classify(const struct file *file, const char *opened, const char *resolved,
+                                bool holds_database)
 {
     if (file->kind == FILE_DIRECTORY)
         return CLASS_DIR;
     if ((file->flags & O_TMPFILE) == O_TMPFILE)
         return CLASS_TEMP;
-    enum file_class class = class_of_path(resolved);
-    return class == CLASS_OTHER && opened != resolved ? class_of_path(opened) : class;
+    return class_of_file(opened, resolved, holds_database ? CLASS_DATA : CLASS_OTHER);
 }
 
 static void match(struct file *file, const char *opened, const char *resolved, bool holds_database)
 {
     if (strcmp(opened, resolved) == 0)
         opened = resolved;
-    enum file_class class = shim.needs_paths ? classify(file, opened, resolved) : CLASS_OTHER;
-    if (class == CLASS_OTHER && holds_database)
-        class = CLASS_DATA;
+    enum file_class class =
+        shim.needs_paths ? classify(file, opened, resolved, holds_database) : CLASS_OTHER;
     file->class = (uint8_t) class;
     file->path_hash = text_hash(resolved);
     file->rule =

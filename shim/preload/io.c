@@ -1,4 +1,5 @@
 /* Reads and writes. */
+#include "shim/rules/headers.h"
 #include "wrapper.h"
 
 #ifndef __GLIBC__
@@ -41,13 +42,11 @@ ALWAYS_INLINE ssize_t transfer_vector(enum call call, const struct file *file,
 ALWAYS_INLINE ssize_t transfer(enum call call, const struct file *file, const void *buffer,
                                size_t size, off_t offset)
 {
-    static const char sqlite_header[] = "SQLite format 3";
     struct iovec iov = {(void *)buffer, size};
     ssize_t result =
         carry_out(call, &(struct op){call, file, &iov, 1, .offset = offset, .length = size});
-    if (unlikely(offset <= 0) && file->class == CLASS_OTHER && shim.needs_paths &&
-        result >= (ssize_t)sizeof sqlite_header &&
-        memcmp(buffer, sqlite_header, sizeof sqlite_header) == 0)
+    if (unlikely(offset <= 0) && file->class == CLASS_OTHER && shim.needs_paths && result > 0 &&
+        header_is_database(buffer, (size_t)result))
         descriptor_holds_database(file->fd);
     return to_libc(result);
 }

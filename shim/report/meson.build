@@ -8,6 +8,7 @@ report_sources = files(
   'sums.c',
   'system.c',
   'table.c',
+  'ungoverned.c',
   'warnings.c',
 )
 report_layer = static_library('report', report_sources, kwargs: layer)

@@ -152,6 +152,7 @@ bool snapshot_take(struct report *report, struct run *run, const struct ruleset 
         if (*end)
             end = &(*end)->next;
     }
+    snapshot_warn_of_classes(report, rules);
     snapshot_warn_of_run(report, run);
     return !report->pool.exhausted;
 }

@@ -18,6 +18,7 @@ void snapshot_sums(struct report *report, struct run *run);
 void snapshot_system(struct report *report, struct run *run);
 void snapshot_warn_of_rule(struct report *report, const struct rule *rule, unsigned index,
                            const struct rule_report *counts);
+void snapshot_warn_of_classes(struct report *report, const struct ruleset *rules);
 void snapshot_warn_of_run(struct report *report, struct run *run);
 
 /* True if something may have touched files without the library's knowledge. */

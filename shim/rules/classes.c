@@ -5,15 +5,19 @@
 
 /*
  * An ending is matched from the right, so that most fail at their first letter. '%' is a number,
- * '=' one decimal digit, '^' one upper-case hexadecimal digit, and '*' any part of a name.
+ * '=' one decimal digit, '^' one upper-case hexadecimal digit, and '*' any part of a name. A star
+ * follows a literal, and no pattern ends in a literal digit.
  */
 struct ending {
     const char *pattern;
     unsigned char length, class;
+    char last; /* what a name must end in: that letter, '0' for any digit, or '*' for anything */
 };
 
 // clang-format off
-#define ENDING(pattern, class) {pattern, sizeof(pattern) - 1, CLASS_##class}
+#define LAST(letter) ((letter) == '%' || (letter) == '=' ? '0' : (letter) == '^' ? '*' : (letter))
+#define ENDING(pattern, class) \
+    {pattern, sizeof(pattern) - 1, CLASS_##class, LAST((pattern)[sizeof(pattern) - 2])}
 #define SEGMENT "^^^^^^^^^^^^^^^^^^^^^^^^"
 
 /* PostgreSQL's relations, without the fork and the segment number. PG_* is a tablespace. */
@@ -37,18 +41,28 @@ static const struct ending endings[] = {
     ENDING("/pg_multixact/*/*", DATA),
     ENDING("/pg_internal.init.%", OTHER), /* these two can look like a binary log */
     ENDING("/PostgreSQL.%", OTHER),
-    /* MariaDB */
+    /* MariaDB and MySQL */
     ENDING("/#sql-temptable-*", TEMP),
     ENDING("/ibtmp%", TEMP),
+    ENDING(".ibt", TEMP),
     ENDING("/ib_logfile%", WAL),
+    ENDING("/#ib_redo%", WAL),
+    ENDING("/#ib_redo%_tmp", WAL),
+    ENDING("/binlog-%.ibb", WAL),
     ENDING("/aria_log.%", WAL),
     ENDING(".======", WAL),
     ENDING(".ibd", DATA),
     ENDING("/ibdata%", DATA),
     ENDING("/undo===", DATA),
+    ENDING("/undo_===", DATA),
+    ENDING(".ibu", DATA),
+    ENDING(".dblwr", DATA),
+    ENDING(".bdblwr", DATA),
     ENDING(".MAD", DATA),
     ENDING(".MAI", DATA),
-    /* Redis */
+    ENDING(".MYD", DATA),
+    ENDING(".MYI", DATA),
+    /* Redis and Valkey */
     ENDING(".%.incr.aof", WAL),
     ENDING(".aof.incr", WAL),
     ENDING("/appendonly.aof", WAL),
@@ -56,18 +70,50 @@ static const struct ending endings[] = {
     ENDING(".base.aof", DATA),
     ENDING("/dump.rdb", DATA),
     ENDING("/temp-%.rdb", DATA),
+    ENDING("/temp-%.%.rdb", DATA),
     ENDING("/temp-rewriteaof-*.aof", DATA),
     /* SQLite, whose database has any name */
     ENDING("/etilqs_*", TEMP),
     ENDING("-wal", WAL),
     ENDING("-journal", WAL),
-    /* RocksDB */
-    ENDING("/%.log", WAL),
+    /* RocksDB, LevelDB and Pebble, which pad a file's number to six digits */
+    ENDING("/======.log", WAL),
+    ENDING("/=======.log", WAL),
+    ENDING("/20======.log", OTHER), /* a date; longer numbers are times */
+    ENDING("/========.log", WAL),
+    ENDING("/%===================.log", WAL), /* Kafka pads to twenty */
+    ENDING("/0=====-===.log", WAL), /* Pebble's, after a change of disk */
     ENDING("/MANIFEST-%", WAL),
     ENDING("/%.sst", DATA),
+    ENDING("/%.ldb", DATA),
     ENDING("/%.blob", DATA),
     /* LMDB */
     ENDING("/data.mdb", DATA),
+    /* MongoDB */
+    ENDING("/_tmp/extsort.%-%", TEMP),
+    ENDING("/_tmp/spilldb/*.wt", TEMP),
+    ENDING("/WiredTigerLog.%", WAL),
+    ENDING("/WiredTigerPreplog.%", WAL),
+    ENDING("/WiredTigerTmplog.%", WAL),
+    ENDING(".wt", DATA),
+    /* DuckDB, whose database has any name */
+    ENDING("/duckdb_temp_storage*.tmp", TEMP),
+    ENDING("/duckdb_temp_block-%.block", TEMP),
+    ENDING(".wal", WAL), /* and etcd's */
+    ENDING(".wal.checkpoint", WAL),
+    ENDING(".wal.recovery", WAL),
+    ENDING(".duckdb", DATA),
+    /* etcd */
+    ENDING("/wal/=.tmp", WAL),
+    ENDING("/member/snap/db", DATA),
+    ENDING("/member/snap/db.tmp.%", DATA),
+    ENDING("/member/snap/tmp%", DATA),
+    ENDING("/member/snap/*.snap", DATA),
+    ENDING("/member/snap/*.snap.db", DATA),
+    /* bbolt, whose database has any name */
+    ENDING(".bolt", DATA),
+    ENDING(".boltdb", DATA),
+    ENDING("bolt.db", DATA),
 };
 // clang-format on
 
@@ -92,6 +138,18 @@ static bool letter_fits(char wanted, char letter)
     return wanted == letter;
 }
 
+/* Moves a star's start to the left within its name, until the literal `before` precedes it. */
+static bool widen_star(const char *path, size_t *start, char before)
+{
+    size_t at = *start;
+    while (path[at - 1] != '/' && --at)
+        if (path[at - 1] == before) {
+            *start = at;
+            return true;
+        }
+    return false;
+}
+
 static bool ends_with(const char *path, size_t length, const struct ending *ending)
 {
     size_t left = ending->length, star_left = 0, star_length = 0;
@@ -103,14 +161,26 @@ static bool ends_with(const char *path, size_t length, const struct ending *endi
         } else if (length && letter_fits(wanted, path[length - 1])) {
             length = wanted == '%' ? without_number(path, length) : length - 1;
             left--;
-        } else if (star_length && path[star_length - 1] != '/') {
+        } else if (star_length && widen_star(path, &star_length, ending->pattern[star_left - 1])) {
             left = star_left;
-            length = --star_length;
+            length = star_length;
         } else {
             return false;
         }
     }
     return true;
+}
+
+static const struct ending *first_match(const char *path, size_t length, const struct ending *table,
+                                        size_t count)
+{
+    if (!length)
+        return NULL;
+    int last = is_digit(path[length - 1]) ? '0' : path[length - 1];
+    for (const struct ending *ending = table; ending < table + count; ending++)
+        if ((ending->last == last || ending->last == '*') && ends_with(path, length, ending))
+            return ending;
+    return NULL;
 }
 
 static size_t without_fork_and_segment(const char *path, size_t length)
@@ -123,10 +193,8 @@ static size_t without_fork_and_segment(const char *path, size_t length)
     size_t stem = without_number(path, length);
     if (stem && stem < length && path[stem - 1] == '.')
         length = stem - 1;
-    for (size_t i = 0; i < LENGTH_OF(forks); i++)
-        if (ends_with(path, length, &forks[i]))
-            return length - forks[i].length;
-    return length;
+    const struct ending *fork = first_match(path, length, forks, LENGTH_OF(forks));
+    return fork ? length - fork->length : length;
 }
 
 enum file_class class_of_path(const char *path)
@@ -134,14 +202,11 @@ enum file_class class_of_path(const char *path)
     if (strstr(path, "/pgsql_tmp/"))
         return CLASS_TEMP;
     size_t length = strlen(path);
-    size_t stem = without_fork_and_segment(path, length);
-    for (size_t i = 0; i < LENGTH_OF(relations); i++)
-        if (ends_with(path, stem, &relations[i]))
-            return relations[i].class;
-    for (size_t i = 0; i < LENGTH_OF(endings); i++)
-        if (ends_with(path, length, &endings[i]))
-            return endings[i].class;
-    return CLASS_OTHER;
+    const struct ending *found =
+        first_match(path, without_fork_and_segment(path, length), relations, LENGTH_OF(relations));
+    if (!found)
+        found = first_match(path, length, endings, LENGTH_OF(endings));
+    return found ? found->class : CLASS_OTHER;
 }
 
 const char *class_name(enum file_class class)

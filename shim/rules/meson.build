@@ -8,6 +8,7 @@ rules_sources = files(
   'selector.c',
   'step.c',
   'syntax.c',
+  'user_classes.c',
   'values.c',
 )
 rules_layer = static_library('rules', rules_sources, kwargs: layer)

@@ -59,6 +59,17 @@ uint64_t rules_match_role(const struct ruleset *set, const char *role);
 enum file_class class_of_path(const char *path);
 const char *class_name(enum file_class class);
 
+#define CLASSES_VARIABLE "SYNCSHIM_CLASSES"
+
+/* Sets the user's classes for this process, before it has threads. `text` may be NULL. */
+bool user_classes_define(const char *text, char error[RULES_ERROR_SIZE]);
+
+/*
+ * The user's class for either path, or else the built-in one, or else `unnamed`. The paths may be
+ * the same pointer.
+ */
+enum file_class class_of_file(const char *opened, const char *resolved, enum file_class unnamed);
+
 /*
  * The role of a thread. `title` is argv[0] as it is now, which servers overwrite; `thread_name` is
  * NULL unless the thread was given a name; `program` is the base name that argv[0] had at start-up.

@@ -71,6 +71,12 @@ struct settings settings_read(void)
                     text_hash(settings.trace);
     if (settings.plugins[0])
         settings.hash = settings.hash * 31 + text_hash(settings.plugins);
+    const char *classes = setting(CLASSES_VARIABLE);
+    char error[RULES_ERROR_SIZE];
+    if (!user_classes_define(classes, error))
+        refuse(error);
+    if (classes[0])
+        settings.hash = settings.hash * 31 + text_hash(classes);
     return settings;
 }
 

@@ -11,7 +11,10 @@ struct settings {
     uint64_t hash;
 };
 
-/* Makes the plug-ins' paths absolute in the environment, for children that change directory. */
+/*
+ * Makes the plug-ins' paths absolute in the environment, for children that change directory, and
+ * defines the user's classes.
+ */
 struct settings settings_read(void);
 
 #define PLUGINS_VARIABLE "SYNCSHIM_PLUGINS"

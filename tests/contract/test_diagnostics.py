@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_manual_lists_every_code_and_no_other():
     policies = "".join(path.read_text() for path in (ROOT / "policies").rglob("*.c"))
-    core = (ROOT / "shim/report/warnings.c").read_text()
+    core = "".join(path.read_text() for path in (ROOT / "shim/report").glob("*.c"))
     of_policies = re.findall(r'->warning\(\s*reporter,\s*"(\w+)"', policies)
     assert len(of_policies) == policies.count("->warning("), "a code is not a literal"
     of_core = re.findall(r'\.code = "(\w+)"', core)

@@ -53,6 +53,52 @@ TEST(look_alikes_are_other)
     assert_int_equal(class_of_path(""), CLASS_OTHER);
 }
 
+TEST(mysql_has_classes)
+{
+    assert_class("wal", "#innodb_redo/#ib_redo9 #innodb_redo/#ib_redo10_tmp binlog.000001 "
+                        "binlog-000001.ibb ");
+    assert_class("data", "mysql.ibd undo_001 mine.ibu #ib_16384_0.dblwr #ib_16384_1.bdblwr t.MYD "
+                         "t.MYI ");
+    assert_class("temp", "#innodb_temp/temp_10.ibt ");
+    assert_class("other", "undo_1_trunc.log binlog.index auto.cnf ib_buffer_pool ");
+}
+
+TEST(mongodb_has_classes)
+{
+    assert_class("wal", "journal/WiredTigerLog.0000000001 journal/WiredTigerPreplog.0000000002 "
+                        "journal/WiredTigerTmplog.0000000003 ");
+    assert_class("data", "collection-0-123.wt index-1--5.wt WiredTiger.wt _mdb_catalog.wt ");
+    assert_class("temp", "_tmp/extsort.0-8812 _tmp/spilldb/WiredTigerHS.wt ");
+    assert_class("other", "WiredTiger.turtle.set WiredTiger.lock mongod.lock storage.bson ");
+}
+
+TEST(duckdb_has_classes)
+{
+    assert_class("wal", "a.db.wal a.db.checkpoint.wal a.db.wal.checkpoint a.db.wal.recovery ");
+    assert_class("data", "a.duckdb ");
+    assert_class("temp", "a.tmp/duckdb_temp_storage_S32K-1.tmp a.tmp/duckdb_temp_storage.tmp "
+                         "a.tmp/duckdb_temp_block-7.block ");
+}
+
+TEST(etcd_and_bbolt_have_classes)
+{
+    assert_class("wal", "member/wal/0000000000000000-00000000000000af.wal member/wal/0.tmp "
+                        "member/wal.tmp/0000000000000000-0000000000000000.wal ");
+    assert_class("data", "member/snap/db member/snap/db.tmp.3711 member/snap/tmp3711 "
+                         "member/snap/0000000000000002-00000000000186a1.snap "
+                         "member/snap/00000000000186a1.snap.db influxd.bolt bolt.db a.boltdb ");
+    assert_class("other", "snaps/core_17.snap db 0.tmp ");
+}
+
+TEST(only_a_padded_number_names_a_log)
+{
+    assert_class("wal", "000004.log 123456.log 1234567.log 12345678.log 000004-001.log "
+                        "00000000000000000000.log ");
+    assert_class("data", "000005.ldb 000006.blob temp-1700000000.41.rdb ");
+    assert_class("other", "1.log 2024.log 12345.log 20241231.log 2024123123.log 1700000000.log "
+                          "1700000000000.log 2024-12-31.log 202412-001.log a000004.log ");
+}
+
 TEST(roles_come_from_titles_and_thread_names)
 {
     static const struct {
@@ -73,6 +119,9 @@ TEST(roles_come_from_titles_and_thread_names)
         {"/usr/bin/redis-server 127.0.0.1:6379", NULL, "redis-server", "redis-server"},
         {"redis-aof-rewrite unixsocket:/run/r.sock", NULL, "redis-server", "redis-aof-rewrite"},
         {"redis-server *:6379", "bio_aof_fsync", "redis-server", "bio_aof_fsync"},
+        {"redis-server *:6379", "bio_aof", "redis-server", "bio_aof"},
+        {"mariadbd", "page_cleaner", "mariadbd", "page_cleaner"},
+        {"mongod", "conn12", "mongod", "conn"},
         {"db_bench", "rocksdb:high", "db_bench", "rocksdb:high"},
         {"db_bench", "rocksdb:low12", "db_bench", "rocksdb:low"},
         {"x", "io thread #3", "x", "io_thread"},
@@ -97,6 +146,11 @@ int main(void)
         cmocka_unit_test(scratch_files_are_temp),
         cmocka_unit_test(what_is_renamed_into_place_is_never_temp),
         cmocka_unit_test(look_alikes_are_other),
+        cmocka_unit_test(mysql_has_classes),
+        cmocka_unit_test(mongodb_has_classes),
+        cmocka_unit_test(duckdb_has_classes),
+        cmocka_unit_test(etcd_and_bbolt_have_classes),
+        cmocka_unit_test(only_a_padded_number_names_a_log),
         cmocka_unit_test(roles_come_from_titles_and_thread_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
