@@ -37,7 +37,7 @@ _syncshim_inner_command() {
     for ((i = 2; i <= cword; i++)); do
         case $command:${words[i]} in
         *:--) start=$((i + 1)) ;;
-        run:-[pot] | run:--policy | run:--plugin | run:--class | run:--output | run:--trace) ((i++)) ;;
+        run:-[pot] | run:--policy | run:--plugin | run:--class | run:--via | run:--output | run:--trace) ((i++)) ;;
         doctor:-s | doctor:--seconds) ((i++)) ;;
         *:-*) ;;
         run:* | doctor:*) start=$i ;;
@@ -64,6 +64,7 @@ _syncshim() {
     fi
     _syncshim_inner_command && return
     case $command:$prev:$cur in
+    *:--via:*) _syncshim_offer "preload seccomp" ;;
     *:--plugin:*) _filedir so ;;
     *:--class:*) _syncshim_offer "wal= data= temp= other=" && compopt -o nospace 2>/dev/null ;;
     *:-p:* | *:--policy:* | policies:*:[!-]* | policies:*:) _syncshim_rules ;;

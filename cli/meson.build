@@ -16,6 +16,15 @@ tool_sources = files(
   'run/launch.c',
   'run/preload.c',
   'run/run.c',
+  'seccomp/check.c',
+  'seccomp/files.c',
+  'seccomp/filter.c',
+  'seccomp/names.c',
+  'seccomp/receivers.c',
+  'seccomp/start.c',
+  'seccomp/syncs.c',
+  'seccomp/tasks.c',
+  'seccomp/watch.c',
   'stats/load.c',
   'stats/runs.c',
   'stats/side_by_side.c',
@@ -23,7 +32,7 @@ tool_sources = files(
   'top/frame.c',
   'top/top.c',
 )
-tool_deps = [dependency('jansson'), dependency('ncursesw')]
+tool_deps = [dependency('jansson'), dependency('libseccomp'), dependency('ncursesw')]
 
 # The tool uses only the way from the first of these to the others, so it can be moved.
 tool_args = []

@@ -64,6 +64,9 @@ uint64_t milliseconds_argument(const char *option, const char *argument);
 enum {
     OPTION_PLUGIN = 256,
     OPTION_CLASS,
+    OPTION_VIA,
+    OPTION_EXEC,
+    OPTION_WATCH_WRITES,
 };
 
 /* ---- classes.c ---- */

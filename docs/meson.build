@@ -24,6 +24,7 @@ man_pages = [
   'syncshim-pmem.7',
   'syncshim-policies.7',
   'syncshim-rules.7',
+  'syncshim-seccomp.7',
   'syncshim-sort.7',
 ]
 

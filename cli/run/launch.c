@@ -1,4 +1,5 @@
 #include "cli/run/launch.h"
+#include "cli/seccomp/seccomp.h"
 #include "shim/base/clock.h"
 
 #include <poll.h>
@@ -6,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -79,7 +81,7 @@ static pid_t fork_watched(struct witness *witness)
 }
 
 /* Returns the child, or ends the tool. It starts with the signal settings that the tool got. */
-static pid_t start(const struct launch *launch, const sigset_t *old_mask)
+static pid_t start(const struct launch *launch, const sigset_t *old_mask, int to_launcher)
 {
     int failure[2];
     void (*old_handler)(int) = signal(SIGCHLD, SIG_DFL);
@@ -93,7 +95,10 @@ static pid_t start(const struct launch *launch, const sigset_t *old_mask)
     if (pid == 0) {
         signal(SIGCHLD, old_handler);
         sigprocmask(SIG_SETMASK, old_mask, NULL);
-        execvp(launch->command[0], launch->command);
+        if (launch->seccomp)
+            seccomp_exec(launch->command, launch->watch_writes, to_launcher);
+        else
+            execvp(launch->command[0], launch->command);
         error = errno;
         _exit(write(failure[1], &error, sizeof error) < 0 ? STATUS_OWN_ERROR : 0);
     }
@@ -174,10 +179,18 @@ void launch(struct launch *launch)
     sigset_t signals = signals_to_take();
     sigset_t old_mask;
     sigprocmask(SIG_BLOCK, &signals, &old_mask);
-    launch->preload = preload_begin(launch->command[0]);
+    int supervisor[2] = {-1, -1};
+    if (!launch->seccomp)
+        launch->preload = preload_begin(launch->command[0]);
+    else if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, supervisor) != 0)
+        fail("cannot make a socket: %s", strerror(errno));
     setenv("SYNCSHIM_LAUNCHER", string_of("%d", getpid()), 1);
-    launch->pid = start(launch, &old_mask);
+    launch->pid = start(launch, &old_mask, supervisor[1]);
     wait_for_command(launch, &signals);
+    if (launch->seccomp) {
+        close(supervisor[1]);
+        seccomp_await(supervisor[0]);
+    }
     launch->run = own_run(launch->pid);
 }
 

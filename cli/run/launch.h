@@ -28,8 +28,9 @@ const char *preload_rival(void);
 
 struct launch {
     char **command;
-    uint64_t time_limit_ms;  /* the command then gets SIGTERM; 0 is no limit */
-    struct witness *witness; /* NULL, or it is begun before the command runs */
+    uint64_t time_limit_ms;     /* the command then gets SIGTERM; 0 is no limit */
+    struct witness *witness;    /* NULL, or it is begun before the command runs */
+    bool seccomp, watch_writes; /* the supervisor takes the library's place */
 
     struct preload preload;
     pid_t pid;

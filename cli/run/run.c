@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/run/launch.h"
+#include "cli/seccomp/seccomp.h"
 #include "shim/base/clock.h"
 #include "shim/base/program.h"
 #include "shim/base/text.h"
@@ -22,6 +23,10 @@ static const char help[] =
     "                       .json, instead of printing a table on stderr\n"
     "  -t, --trace TRACE    write a CSV file with a row for each call\n"
     "  -q, --quiet          print no table\n"
+    "      --via WAY        catch calls by preload (the default), or by seccomp,\n"
+    "                       which reaches the syncs of Go and static programs\n"
+    "      --watch-writes   with seccomp: record writes and calls on names too\n"
+    "      --exec           with seccomp: become COMMAND, instead of waiting for it\n"
     "      --plugin FILE    load a policy from this plug-in; may be repeated\n"
     "      --class C=GLOB   give these files the class C (wal, data, temp or other);\n"
     "                       may be repeated\n\n"
@@ -32,6 +37,7 @@ static const char help[] =
 /* The paths are absolute, but may hold %p. */
 struct settings {
     const char *policy, *dump, *trace;
+    bool seccomp, watch_writes, exec;
     bool table; /* the table goes to stderr, besides any dump that the environment asks for */
 };
 
@@ -39,6 +45,13 @@ static const char *from_environment(const char *given, const char *variable)
 {
     const char *value = given ? given : getenv(variable);
     return value ? value : "";
+}
+
+static bool is_seccomp(const char *via)
+{
+    if (strcmp(via, "preload") != 0 && strcmp(via, "seccomp") != 0)
+        fail("--via is preload or seccomp, not '%s'", via);
+    return strcmp(via, "seccomp") == 0;
 }
 
 static struct settings read_options(int argc, char **argv)
@@ -50,6 +63,9 @@ static struct settings read_options(int argc, char **argv)
         {"quiet", no_argument, NULL, 'q'},
         {"plugin", required_argument, NULL, OPTION_PLUGIN},
         {"class", required_argument, NULL, OPTION_CLASS},
+        {"via", required_argument, NULL, OPTION_VIA},
+        {"watch-writes", no_argument, NULL, OPTION_WATCH_WRITES},
+        {"exec", no_argument, NULL, OPTION_EXEC},
         {"p", required_argument, NULL, 'p'}, /* which would be ambiguous */
         {"help", no_argument, NULL, 'h'},
         {0}};
@@ -57,6 +73,10 @@ static struct settings read_options(int argc, char **argv)
     bool quiet = false;
     for (int letter; (letter = next_option(argc, argv, options, true, help)) != -1;) {
         quiet |= letter == 'q';
+        given.watch_writes |= letter == OPTION_WATCH_WRITES;
+        given.exec |= letter == OPTION_EXEC;
+        if (letter == OPTION_VIA)
+            given.seccomp = is_seccomp(optarg);
         if (letter == OPTION_PLUGIN)
             plugin_add(optarg);
         if (letter == OPTION_CLASS)
@@ -75,10 +95,15 @@ static struct settings read_options(int argc, char **argv)
     }
     if (optind == argc)
         fail("run needs a command; see 'syncshim run --help'");
+    if (!given.seccomp && (given.exec || given.watch_writes))
+        fail("%s needs --via seccomp", given.exec ? "--exec" : "--watch-writes");
     const char *dump = from_environment(given.dump, "SYNCSHIM_STATS");
     if (quiet && !given.dump && (!*dump || strcmp(dump, "stderr") == 0))
         dump = "/dev/null"; /* the run still counts, for `stats` and `top` */
     return (struct settings){.policy = from_environment(given.policy, "SYNCSHIM_POLICY"),
+                             .seccomp = given.seccomp,
+                             .watch_writes = given.watch_writes,
+                             .exec = given.exec,
                              .dump = *dump ? dump : "stderr",
                              .trace = from_environment(given.trace, "SYNCSHIM_TRACE"),
                              .table =
@@ -107,6 +132,10 @@ static void check_and_export(const struct settings *settings, struct ruleset *ru
     char message[RULES_ERROR_SIZE];
     if (!rules_parse(settings->policy, load_policies(), rules, message))
         fail("%s", message);
+    if (settings->seccomp)
+        seccomp_check(rules);
+    if (settings->exec && strcmp(settings->dump, "stderr") == 0)
+        fail("with --exec nothing is left to print the table; give -o DUMP or -q");
     classes_export();
     int error = dump_check_path(final_path(settings->dump, getpid()));
     if (error)
@@ -204,15 +233,24 @@ int run_command(int argc, char **argv)
     struct settings settings = read_options(argc, argv);
     struct ruleset rules;
     check_and_export(&settings, &rules);
-    struct launch command = {.command = argv + optind};
+    struct launch command = {.command = argv + optind,
+                             .seccomp = settings.seccomp,
+                             .watch_writes = settings.watch_writes};
     const char *name = argv[optind];
     char path[PATH_MAX];
-    const char *obstacle = program_find(name, getenv("PATH"), path) ? program_obstacle(path) : NULL;
+    bool examined = !settings.seccomp && program_find(name, getenv("PATH"), path);
+    const char *obstacle = examined ? program_obstacle(path) : NULL;
     if (obstacle)
-        tell("warning: %s %s: its own I/O is neither counted nor governed", name, obstacle);
+        tell("warning: %s %s: its own I/O is neither counted nor governed%s", name, obstacle,
+             seccomp_reaches(obstacle) ? "; --via seccomp reaches its syncs" : "");
     if (preload_rival())
         tell("warning: %s is preloaded too, and takes syncs before the library sees them",
              preload_rival());
+
+    if (settings.exec) {
+        seccomp_exec(command.command, settings.watch_writes, -1);
+        return status_of_exec_failure(name, errno);
+    }
 
     struct timespec started;
     clock_gettime(CLOCK_REALTIME, &started);

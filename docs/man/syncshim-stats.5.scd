@@ -230,6 +230,10 @@ can contain these words:
 :  Some code could call libc without going through the library.
 |  *stacked_preload*
 :  Another library intercepts the same calls.
+|  *seccomp*
+:  The run was under *--via seccomp*, which does not see all calls.
+|  *seccomp_...*
+:  The diagnostic with the same code, below.
 
 # DIAGNOSTICS
 
@@ -275,7 +279,7 @@ Each of these changes *durability* from "yes" to "unknown".
 
 *opaque_program*
 	A program cannot use the library. It is static, written in Go, privileged, or
-	built for another architecture or C library.
+	built for another architecture or C library. See *syncshim-seccomp*(7).
 
 *never_joined*
 	A program was started, but did not join the run for some other reason. For
@@ -365,6 +369,35 @@ Each of these changes *durability* from "yes" to "unknown".
 
 *no_statistics*
 	The run keeps no statistics, because SYNCSHIM_STATS is not set.
+
+## Under --via seccomp
+
+*syncshim-seccomp*(7) explains these. The last three change *durability* from
+"yes" to "unknown".
+
+*seccomp*
+	Only syncs were seen. Every such run has this code or the next.
+
+*seccomp_presumed*
+	Writes and calls on names were recorded too, with presumed results.
+
+*seccomp_sync_writes*
+	A program asked for O_SYNC, O_DSYNC or the like, which no rule governed.
+
+*seccomp_untimed*
+	The program made some syncs itself, so the figures lack their time and errors.
+
+*seccomp_threads*
+	The supervisor could start no more threads, so syncs may have waited for others.
+
+*seccomp_async*
+	A process set up io_uring or kernel AIO.
+
+*seccomp_hidden*
+	The supervisor could not look into a process, and let its calls through.
+
+*seccomp_killed*
+	The supervisor was killed, so later syncs failed.
 
 ## Warnings from policies
 

@@ -102,6 +102,18 @@ standard error.
 *-q*, *--quiet*
 	Do not print the table. A dump that you asked for is still written.
 
+*--via* *preload*|*seccomp*
+	How calls are caught. The default is the preloaded library. *seccomp* reaches
+	the syncs of Go and static programs; see *syncshim-seccomp*(7).
+
+*--watch-writes*
+	With *--via seccomp*, record writes and calls on names as well as syncs.
+
+*--exec*
+	With *--via seccomp*, replace the tool with the command, which so keeps its
+	process id. The supervisor writes the dump just after the run's last process
+	has ended. No table can be printed, so this needs *-o* or *-q*.
+
 If LD_PRELOAD is already set, *run* keeps its libraries and adds its own after
 them.
 
@@ -130,6 +142,7 @@ _The command changes to another user._
 
 _The command never loads the library_, as with a static or setuid program.
 	The tool prints a warning, and writes a dump that holds only that warning.
+	For a static or Go program, use *--via seccomp*.
 
 # STATS
 

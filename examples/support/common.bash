@@ -4,7 +4,7 @@ set -euo pipefail
 
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 packages=(postgresql libpmem1 python3-psutil python3-scipy python3-tabulate python3-tqdm)
-build_packages=(gcc libc6-dev libjansson-dev libncurses-dev meson pkg-config)
+build_packages=(gcc libc6-dev libjansson-dev libncurses-dev libseccomp-dev meson pkg-config)
 scratch='' child='' report='' short=false
 extra=()
 
