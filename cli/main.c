@@ -11,6 +11,7 @@ static const struct {
     {"run", run_command, "Run a command under the library."},
     {"compare", python_command, "Run a workload under several policies and compare them."},
     {"crashtest", python_command, "Measure what a policy loses at a power cut."},
+    {"audit", python_command, "Find missing syncs in a program, from one run."},
     {"disk", disk_command, "Run a command on a modelled disk, such as a cloud volume."},
     {"stats", stats_command, "Show a dump, two side by side, or a run that is under way."},
     {"top", top_command, "Watch a run's calls, rates and latencies."},

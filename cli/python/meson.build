@@ -3,6 +3,7 @@ install_subdir(
   install_dir: get_option('datadir') / 'syncshim' / 'python',
   exclude_directories: [
     '__pycache__',
+    'audit/__pycache__',
     'compare/__pycache__',
     'crashtest/__pycache__',
     'disk/__pycache__',

@@ -7,7 +7,7 @@ import sys
 from . import terminal
 from .errors import STOP_SIGNALS, UserError
 
-COMMANDS = ("compare", "crashtest", "disk")
+COMMANDS = ("audit", "compare", "crashtest", "disk")
 OWN_ERROR = 125
 
 
