@@ -217,8 +217,8 @@ The first of these that applies gives the role:
 :  bio_aof, which Redis 7.0 calls bio_aof_fsync. *role=bio_aof\** matches both.
 |  MariaDB 11.8
 :  one_connection, page_cleaner, ib_tpool_worker
-|  MySQL 8.4 and 9
-:  connection, ib_log_writer, ib_log_flush, ib_log_checkpt, ib_pg_flush_co
+|  MySQL 9
+:  connection, ib_log_checkpt, ib_pg_flush_co, ib_io_wr
 |  MongoDB
 :  conn, JournalFlusher, Checkpointer
 |  RocksDB

@@ -42,7 +42,8 @@ def account_for(workload: Workload) -> pwd.struct_passwd | None:
 
 def base_environment() -> dict[str, str]:
     """Return the little that steps inherit: PGHOSTADDR and its like would name a real server."""
-    kept = {k: v for k, v in os.environ.items() if k.startswith("PMEM_") or k == "LD_LIBRARY_PATH"}
+    names = ("LD_LIBRARY_PATH", "SYNCSHIM_CLASSES")
+    kept = {k: v for k, v in os.environ.items() if k.startswith("PMEM_") or k in names}
     return {**kept, "PATH": os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin", "LC_ALL": "C"}
 
 
@@ -136,6 +137,15 @@ def end_descendants(spared: Collection[psutil.Process] = ()) -> None:
             ending = signal.SIGKILL
 
 
+def _how_to_install(packages: set[str]) -> str:
+    from_conda = {name for name in packages if name.startswith("conda-forge::")}
+    ways = {
+        "apt-get install {}": packages - from_conda,
+        "micromamba create -p DIR {}, and put DIR/bin on PATH": from_conda,
+    }
+    return "; ".join(way.format(" ".join(sorted(names))) for way, names in ways.items() if names)
+
+
 def require_programs(workload: Workload, timeout: float | None = None) -> None:
     """Name the package of each program that the steps would not find."""
     probe = 'for program; do command -v "$program" >/dev/null || echo "$program"; done'
@@ -151,9 +161,9 @@ def require_programs(workload: Workload, timeout: float | None = None) -> None:
     absent = set(output.split())
     missing = [names for names in workload.needs if absent.issuperset(names.split("|"))]
     if missing:
-        packages = " ".join(sorted({workload.needs[program] for program in missing}))
+        advice = _how_to_install({workload.needs[program] for program in missing})
         programs = ", ".join(missing).replace("|", " or ")
-        raise UserError(f"{workload.name} needs {programs}: apt-get install {packages}")
+        raise UserError(f"{workload.name} needs {programs}: {advice}")
 
 
 def execute(
