@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/run/launch.h"
+#include "cli/seccomp/seccomp.h"
 #include "shim/base/program.h"
 
 static const char help[] =
@@ -44,7 +45,8 @@ static const struct advice remedies[] = {
     {"posix_aio", use_plain_calls},
     {"writable_map", "Have the program write with system calls: in LMDB, leave out MDB_WRITEMAP."},
     {"environment", "Put 'syncshim run' after the launcher that clears the environment."},
-    {"opaque_program", "Use a dynamically linked build without setuid bits or capabilities."},
+    {"opaque_program", "For a static or Go program, use 'syncshim run --via seccomp'. Otherwise use "
+                       "a build without setuid bits or capabilities."},
     {"library_unreadable", "Put a copy of the library at the same path where the program runs."},
     {"stacked_preload", "Take the other library out of LD_PRELOAD or /etc/ld.so.preload."},
 };
@@ -74,6 +76,8 @@ static bool examine_program(const char *name)
     const char *rival = preload_rival();
     if (obstacle)
         PRINT_FINDING("Problem", "%s %s.", basename(path), obstacle);
+    if (obstacle && seccomp_reaches(obstacle))
+        PRINT_FINDING("Remedy", "'syncshim run --via seccomp' reaches its syncs.");
     if (launcher)
         PRINT_FINDING("Problem", "%s %s.", basename(path), launcher);
     if (rival)

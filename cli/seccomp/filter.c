@@ -12,7 +12,7 @@
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
 
-enum { ALWAYS = -1 };
+enum { ALWAYS = -1, LEVEL_WITH_NOTIFICATIONS = 5 };
 
 /* A call stops if this argument has one of these bits. */
 struct trap {
@@ -64,6 +64,8 @@ static void add_traps(scmp_filter_ctx filter, const struct trap *traps, size_t c
 static struct sock_fprog compile(bool watch_writes)
 {
     static struct sock_filter code[BPF_MAXINSNS];
+    /* It would ask the kernel what it offers, and hide the reason for a refusal. */
+    check(seccomp_api_set(LEVEL_WITH_NOTIFICATIONS));
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     check(filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW) : -ENOMEM);
     check(seccomp_arch_add(filter, seccomp_arch_native() == SCMP_ARCH_X86_64 ? SCMP_ARCH_X86

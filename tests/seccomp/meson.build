@@ -1,0 +1,1 @@
+executable('signalled', 'signalled.c', dependencies: dependency('threads'), link_args: '-static')
