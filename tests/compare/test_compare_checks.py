@@ -62,6 +62,6 @@ def test_commit_runs_the_workloads_own_script(monkeypatch):
             " -c 'SELECT count(*) FROM pgbench_history'"
         )
         assert runner.step("count") == "0\n0\n"
-        runner.workload.options["script"] = "\\set n random(1, 9)"
-        with pytest.raises(steps.StepFailed, match="must be plain SQL"):
+        runner.workload.options["script"] = "\\set n 1\nSET synchronous_commit = off"
+        with pytest.raises(steps.StepFailed, match="cannot be crash-tested"):
             runner.step("commit")

@@ -168,7 +168,7 @@ rm "$DATA/f"; cat /dev/zero >"$DATA/../filler" || :"""
 
 def test_a_workload_past_a_limit_is_refused(scratch, monkeypatch):
     monkeypatch.setenv("SYNCSHIM_WORKLOADS", str(scratch))
-    monkeypatch.setattr(workload, "PIPE_SECONDS", 0.1)
+    monkeypatch.setattr("syncshim.textfiles.PIPE_SECONDS", 0.1)
     (scratch / "0.workload").write_text("[drive]\ntrue")
     for level in range(1, 102):
         (scratch / f"{level}.workload").write_text(f"[workload]\nextends = {level - 1}")

@@ -21,6 +21,10 @@ class Tied(Exception):
     """The directory leads somewhere that cannot be copied."""
 
 
+FAILURES = (Tied, OSError, ValueError, RecursionError, subprocess.CalledProcessError)
+MOST_NOTES = 10
+
+
 def entries(top: Path) -> Iterator[tuple[Path, os.stat_result]]:
     """Yield everything from `top` down, without following a link."""
     pending = [top]
@@ -41,12 +45,13 @@ def real(path: Path) -> Path:
 
 def copy(source: Path, place: Path) -> None:
     place.unlink(missing_ok=True)
-    subprocess.run(["cp", "-aT", "--", source, place], check=True)
+    subprocess.run(["cp", "-aT", "--reflink=auto", "--", source, place], check=True)
 
 
-def bring_in(link: Path, target: Path, data: Path) -> None:
-    """Put a copy of `target` in the place of `link`."""
-    leads = f"the link {os.path.relpath(link, data)} leads to {target}"
+def bring_in(link: Path, target: Path, data: Path) -> str:
+    """Put a copy of `target` in the place of `link`, and return a sentence that says so."""
+    name = os.path.relpath(link, data)
+    leads = f"the link {name} leads to {target}"
     if not os.path.exists(target):
         raise Tied(f"{leads}, where nothing can be read; remove it, or copy with cp -aL")
     if target in data.parents:
@@ -57,9 +62,10 @@ def bring_in(link: Path, target: Path, data: Path) -> None:
     for suffix in ("-wal", "-journal"):  # SQLite keeps these beside the target of a link.
         if os.path.isfile(f"{target}{suffix}"):
             copy(real(Path(f"{target}{suffix}")), Path(f"{link}{suffix}"))
+    return f"The link {name} was replaced by a copy of {target}, on the same disk as the data."
 
 
-def own_symbolic_links(data: Path, origin: Path) -> None:
+def own_symbolic_links(data: Path, origin: Path) -> Iterator[str]:
     """Leave only relative links that stay inside, so that a copy of `data` stands alone too."""
     copies = {data: data, origin: data}
     pending = [(data, origin)]
@@ -71,7 +77,7 @@ def own_symbolic_links(data: Path, origin: Path) -> None:
             target = real(source / link.relative_to(place))
             known = next((each for each in (target, *target.parents) if each in copies), None)
             if not known:
-                bring_in(link, target, data)
+                yield bring_in(link, target, data)
                 copies[target] = link
                 pending.append((link, target))
                 continue
@@ -178,21 +184,26 @@ POINTERS = {
 }
 
 
-def detach(given: Path) -> None:
-    data, origin = real(given.parent) / given.name, real(given)
+def detach(given: Path, origin: Path) -> list[str]:
+    """Return a note for each link that was copied. Relative links start from `origin`."""
+    data, notes = real(given.parent) / given.name, []
     if data.is_symlink():
-        bring_in(data, origin, data)
-    own_symbolic_links(data, origin)
+        notes.append(bring_in(data, origin, data))
+    notes += own_symbolic_links(data, origin)
     own_inodes(data)  # Before any file is rewritten.
     for path in [path for path, _ in entries(data)]:
         for pattern, cut in POINTERS.items():
             if re.fullmatch(pattern, path.name) and path.is_file():
                 cut(path, data)
-    own_symbolic_links(data, data)
+    notes += own_symbolic_links(data, data)
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more links were replaced by copies."]
+    return notes
 
 
 if __name__ == "__main__":
     try:
-        detach(Path(sys.argv[1]))
-    except (Tied, OSError, ValueError, RecursionError, subprocess.CalledProcessError) as error:
+        for note in detach(Path(sys.argv[1]), real(Path(sys.argv[1]))):
+            sys.stdout.buffer.write(os.fsencode(note.replace("\n", " ") + "\n"))
+    except FAILURES as error:
         sys.exit(f"the data cannot be cut off from its original: {error}")

@@ -2,6 +2,9 @@
 # The start of every workload step. syncshim-workload(5) describes these functions.
 set -eu
 
+SERVER_FILES=server
+_notes=$RUN/shim.notes
+
 # Outside /run, crashtest's guest writes to memory that outlasts the cut, which would hide a loss.
 stay_in_guest() {
     _far=$(find "$DATA" -type l -exec realpath -m {} + | grep -Ev '^/(run|dev)/' | head -n 1)
@@ -37,6 +40,7 @@ list_run() {
     set -C                          # The first to make this file gets SHIM_STATS.
     true 2>/dev/null >"$SHIM_RUNS.first" || SYNCSHIM_STATS=$RUN/stats-$_pid-$_now.json
     printf '%s %s %s\n' "$_pid" "${SYNCSHIM_STATS##*/}" "${LD_PRELOAD:-}" >>"$SHIM_RUNS"
+    [ -z "${COUNT_AS:-}" ] || echo "${SYNCSHIM_STATS##*/} $COUNT_AS" >>"$SHIM_RUNS.names"
 }
 
 # Without SHIM_LIBRARY the program runs bare, as it does for set-up and recovery.
@@ -58,21 +62,21 @@ shim() {
 
 serve() {
     detach_data || exit
-    become_shimmed "$@" </dev/null >>"$RUN/server.log" 2>&1 &
-    echo $! >"$RUN/server.pid"
+    become_shimmed "$@" </dev/null >>"$RUN/$SERVER_FILES.log" 2>&1 &
+    echo $! >"$RUN/$SERVER_FILES.pid"
     echo $! >>"$RUN/servers.started"
 }
 
 # kill -0 would take a zombie for a running server.
 server_running() {
-    { read -r _pid <"$RUN/server.pid" && read -r _stat <"/proc/$_pid/stat"; } 2>/dev/null || return 1
+    { read -r _pid <"$RUN/$SERVER_FILES.pid" && read -r _stat <"/proc/$_pid/stat"; } 2>/dev/null || return 1
     case ${_stat##*) } in Z* | X*) return 1 ;; esac
 }
 
 await() {
     until "$@" >/dev/null 2>&1; do
         if ! server_running; then
-            tail -n 8 "$RUN/server.log" >&2
+            tail -n 8 "$RUN/$SERVER_FILES.log" >&2
             return 1
         fi
         sleep 0.05
@@ -82,7 +86,7 @@ await() {
 stop_server() {
     if ! server_running; then
         echo "the server had already ended" >&2
-        tail -n 8 "$RUN/server.log" >&2
+        tail -n 8 "$RUN/$SERVER_FILES.log" >&2
         return 1
     fi
     echo "$_pid" >>"$RUN/servers.stopped"
@@ -93,6 +97,20 @@ stop_server() {
 # The report shows this command. It is not run here, so that a step can exec it or pipe it.
 show_load() {
     printf '%s\0' "$@" >"$RUN/load.command"
+}
+
+note() {
+    printf '%s\n' "$*" >>"$_notes"
+}
+
+# Prints FILE@WEIGHT for each of the user's scripts. scripts.py chose names that need no quotes.
+write_scripts() {
+    _number=0
+    while [ $((_number += 1)) -le "${SHIM_SCRIPTS:-0}" ]; do
+        _word=$(printenv "SHIM_SCRIPT_$_number" | sed -n 1p)
+        printenv "SHIM_SCRIPT_$_number" | sed 1d >"$RUN/${_word%@*}"
+        echo "$_word"
+    done
 }
 
 settings() {

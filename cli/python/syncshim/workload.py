@@ -1,19 +1,16 @@
 """Reads workload files, as syncshim-workload(5) describes them."""
 
-import codecs
 import os
 import re
-import select
 import shlex
 import subprocess
 import sys
 import textwrap
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from . import installation
+from . import clusters, installation, scripts, textfiles
 from .errors import UserError, suggest
 
 SUFFIX = ".workload"
@@ -21,18 +18,19 @@ STEPS = (
     *("common", "setup", "start", "prime", "drive", "results", "effective", "stop", "check"),
     *("counters", "commit", "committed"),
 )
-TABLES = ("workload", "needs", "options", "settings", "durable")
+TABLES = ("workload", "needs", "options", "settings", "durable", "inputs")
+INPUTS = ("postgresql", "sqlite", "scripts")
+DATABASES = INPUTS[:2]
 SWITCHES = ("unprivileged", "checkpoints")
 HEADER_KEYS = ("version", "summary", "extends", *SWITCHES)
-LARGEST_FILE = 1 << 20
 LARGEST_TEXT = 127 << 10  # Linux takes no argument or variable above 128 KiB.
 LONGEST_FAMILY = 100
-PIPE_SECONDS = 5
 
 _SECTION = re.compile(r"\s*\[\s*([\w-]+)\s*\]\s*(#.*)?")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _QUOTED = re.compile(r"""(["'])(.*?)\1\s*(#.*)?""")
 _NUMBER = re.compile(r"[0-9]+")
+_INHERITED = re.compile(r"(?m)^[ \t]*@inherited$")
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,22 @@ class Workload:
     durable: dict[str, str] = field(default_factory=dict)  # setting -> its safe values
     steps: dict[str, str] = field(default_factory=dict)
     checkpoints: bool = False  # A run without one has missed its point.
+    inputs: dict[str, str] = field(default_factory=dict)  # One of INPUTS -> its option
+    sample_settings: frozenset[str] = frozenset()  # Those that the user's own database replaces.
+    staged: str = ""  # A copy of that database, with which [setup] begins.
+
+    def given(self, kind: str) -> str:
+        """Return the value of the option that names an input of this kind."""
+        return self.options.get(self.inputs.get(kind, ""), "")
+
+    def gathered(self, options: Iterable[tuple[str, str]]) -> dict[str, str]:
+        """Return the options of a command line. The last value counts, but scripts add up."""
+        found: dict[str, str] = {}
+        for spelling, value in options:
+            adds = (name := option_name(spelling)) == self.inputs.get("scripts")
+            key = name if name in self.options else spelling
+            found[key] = f"{found[key]}\n{value}" if adds and found.get(key) else value
+        return found
 
     def configured(self, options: Mapping[str, str], settings: Mapping[str, str]) -> "Workload":
         """Return a copy with the user's options and database settings laid over the file's."""
@@ -60,7 +74,16 @@ class Workload:
         for name, value in settings.items():
             if "\n" in name + value:
                 raise UserError(f"the setting {name} holds a line break")
-        found = replace(self, options=merged, settings={**self.settings, **settings})
+        own_data = any(merged.get(self.inputs.get(kind, "")) for kind in DATABASES)
+        kept = {
+            k: v for k, v in self.settings.items() if not own_data or k not in self.sample_settings
+        }
+        found = replace(
+            self,
+            options=merged,
+            settings={**kept, **settings},
+            sample_settings=self.sample_settings.difference(settings),
+        )
         for name, value in found.variables().items():
             if _size(name + value) > LARGEST_TEXT:
                 raise UserError(f"{self.name}: ${name[:80]} would be larger than 127 KiB")
@@ -82,7 +105,8 @@ class Workload:
         if step == "setup":
             program = Path(__file__).with_name("detach.py").read_text(encoding="utf-8")
             detach = shlex.join([sys.executable, "-ISc", program])
-            prelude += f'_data=$DATA\ndetach_data() {{ {detach} "$_data"; }}\n'
+            prelude += f'_data=$DATA\ndetach_data() {{ {detach} "$_data" >>"$_notes"; }}\n'
+            prelude += '[ -z "${SHIM_STAGED:-}" ] || cp -aT "$SHIM_STAGED" "$DATA"\n'
             body = f"(eval {shlex.quote(body)})\ndetach_data"  # The step may end with exit.
         return "\n".join((prelude, self.steps.get("common", ""), body, ""))
 
@@ -90,6 +114,14 @@ class Workload:
         """Return the environment variables that carry the options and settings to a script."""
         variables = {f"OPT_{name.upper()}": value for name, value in self.options.items()}
         variables["SETTINGS"] = "\n".join(f"{k}={v}" for k, v in self.settings.items())
+        if given := self.given("scripts"):
+            variables |= scripts.variables(given)
+        if given := self.given("postgresql"):
+            variables["CLUSTER_VERSION"] = clusters.locate(given).version
+        if given := self.given("sqlite"):
+            variables["FILE_NAME"] = Path(given).name
+        if self.staged:
+            variables["SHIM_STAGED"] = self.staged
         return variables
 
 
@@ -141,36 +173,10 @@ def _find(name: str, beside: Path, children: tuple[Path, ...]) -> Path:
     raise UserError(f"no workload or file '{name}'; {suggest(name, shipped())}")
 
 
-def _contents(path: Path) -> bytes:
-    """Read a file or a pipe, up to just past the limit."""
-    data = bytearray()
-    deadline = time.monotonic() + PIPE_SECONDS
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb", 0) as file:
-        while len(data) <= LARGEST_FILE:
-            if not select.select([file], [], [], max(0, deadline - time.monotonic()))[0]:
-                raise UserError(f"{path}: a pipe or device that did not end in {PIPE_SECONDS} s")
-            if not (chunk := file.read(LARGEST_FILE)):
-                break
-            data += chunk
-    return bytes(data)
-
-
 def _lines(path: Path) -> list[str]:
-    data = _contents(path)
-    if len(data) > LARGEST_FILE:
-        raise UserError(f"{path}: larger than 1 MiB, so not a workload file")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise UserError(f"{path}:{line}: a NUL byte; save the file as UTF-8")
     # Blanks after a backslash, or no-break spaces pasted from a web page, would change a command.
-    text = text.replace("\N{NO-BREAK SPACE}", " ").removesuffix("\x1a")
-    return [line.rstrip() for line in re.split(r"\r{0,3}\n|\r", text)]
+    text = textfiles.read(path, "a workload file").replace("\N{NO-BREAK SPACE}", " ")
+    return [line.rstrip() for line in text.split("\n")]
 
 
 def _sections(path: Path) -> dict[str, _Section]:
@@ -277,6 +283,17 @@ def _inherited(base: Workload, own: Mapping[str, str]) -> dict[str, str]:
     return steps
 
 
+def _inputs(path: Path, section: _Section | None, options: Mapping[str, str]) -> dict[str, str]:
+    inputs = {}
+    for place, kind, option in _pairs(path, section):
+        if kind not in INPUTS:
+            raise UserError(f"{place}: unknown input '{kind}'; {suggest(kind, INPUTS)}")
+        if option_name(option) not in options:
+            raise UserError(f"{place}: '{option}' is not in [options]")
+        inputs[kind] = option_name(option)
+    return inputs
+
+
 def _read(path: Path, children: tuple[Path, ...]) -> Workload:
     sections = _sections(path)
     base = _header(path, sections.get("workload"), children)
@@ -285,13 +302,23 @@ def _read(path: Path, children: tuple[Path, ...]) -> Workload:
         return {key: value for _, key, value in _pairs(path, sections.get(name))}
 
     own = {name: _step(path, sections[name]) for name in STEPS if name in sections}
-    steps = {name: text for name, text in (_inherited(base, own) | own).items() if text}
+    steps = _inherited(base, own)
+    for name, text in own.items():
+        steps[name] = base.steps.get(name, ":").join(_INHERITED.split(text))
+    steps = {name: text for name, text in steps.items() if text}
     if "drive" not in steps:
         raise UserError(f"{path}: no [drive] section, so there is nothing to measure")
+    options = base.options | table("options")
+    inputs = _inputs(path, sections.get("inputs"), options)
+    # A file that declares such an option again, and reads it itself, has its own use for it.
+    taken = {name for name in table("options") if f"OPT_{name.upper()}" in "".join(own.values())}
+    samples = base.sample_settings.difference(table("settings"))
     return replace(
         base,
         needs=base.needs | table("needs"),
-        options=base.options | table("options"),
+        options=options,
+        inputs={kind: name for kind, name in base.inputs.items() if name not in taken} | inputs,
+        sample_settings=frozenset(table("settings")) if inputs.keys() & DATABASES else samples,
         settings=base.settings | table("settings"),
         durable=base.durable | table("durable"),
         steps=steps,

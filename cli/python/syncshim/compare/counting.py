@@ -13,6 +13,7 @@ from ..dumps import Dump
 
 IPC_RMID = 0
 FIRST_DUMP = "stats.json"
+LONGEST_NOTE = 1000
 
 
 def _parse(text: bytes) -> Dump:
@@ -58,6 +59,17 @@ class Programs:
 
     def preloads(self) -> list[str]:
         return sorted({preload for _, _, preload in self._listed() if preload})
+
+    def notes(self) -> list[str]:
+        return [line[:LONGEST_NOTE] for line in dict.fromkeys(self._lines("shim.notes")) if line]
+
+    def by_server(self) -> dict[str, list[str]]:
+        """Return the names of the dumps for each value of COUNT_AS."""
+        found: dict[str, list[str]] = {}
+        for line in self._lines("shim.runs.names"):
+            dump, _, server = line.partition(" ")
+            found.setdefault(server, []).append(dump)
+        return found
 
     def servers(self, state: str) -> list[int]:
         """Return the servers that were `started`, or `stopped` on purpose."""

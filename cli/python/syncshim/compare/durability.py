@@ -1,7 +1,7 @@
 """Finds the reasons why a run's commits would not, or might not, outlast a power cut."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..dumps import Dump
 from ..workload import Workload
@@ -43,3 +43,16 @@ def of_syncs(run: Run, dumps: Mapping[str, Dump], clients: int) -> Reasons:
     elif run.transactions > 2 * clients * run.counts.syncs_asked:
         doubts.append(f"too few syncs were seen for each commit of {clients} client(s) to have one")
     return Reasons(doubts=doubts)
+
+
+def of_servers(run: Run, servers: list[str], clients: int) -> Reasons:
+    """Judge each server alone, so that the syncs of one cannot stand in for another's."""
+    reasons = Reasons()
+    for server in servers:
+        counts = run.servers.get(server)
+        if counts and counts.durable is False:
+            reasons.risks.append(f"the {server} may lose a commit that it has confirmed")
+        elif counts:
+            doubts = of_syncs(replace(run, counts=counts), {}, clients).doubts
+            reasons.doubts += [f"on the {server}, {doubt}" for doubt in doubts]
+    return reasons

@@ -5,10 +5,11 @@ import contextlib
 import datetime
 import random
 import shlex
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from .. import installation, steps, terminal, workload
+from .. import installation, originals, steps, terminal, workload
 from ..errors import UserError, printable
 from ..rules import check_policy, find_plugins
 from ..workload import Workload
@@ -17,7 +18,8 @@ from . import crashes, machine, sites
 from .keep import Keep
 from .results import BARE, Results, load
 from .schedule import run_rounds
-from .trials import CommandTrial, Trial, WorkloadTrial, disk_directory
+from .sites import disk_directory
+from .trials import CommandTrial, Trial, WorkloadTrial
 
 
 def _list(name: str | None) -> None:
@@ -105,7 +107,18 @@ def _subject(arguments: argparse.Namespace) -> Workload:
     for name, _ in arguments.setting:
         if workload.option_name(name) in subject.options:
             raise UserError(f"{name} is an option of {subject.name}: set it with -O")
-    return subject.configured(dict(arguments.option), dict(arguments.setting))
+    return subject.configured(subject.gathered(arguments.option), dict(arguments.setting))
+
+
+def _inputs(arguments: argparse.Namespace, subject: Workload, results: Results) -> list[Path]:
+    """Return the user's databases and scripts, once it is clear that no run writes there."""
+    options = {tuple(variant.options.items()) for variant in results.variants}
+    kept = [p for each in options for p in originals.inputs(subject.configured(dict(each), {}))]
+    places = [Path(variant.directory) for variant in results.variants if variant.directory]
+    originals.protect(
+        kept, [*places, disk_directory(), Path(tempfile.gettempdir()), arguments.keep]
+    )
+    return kept
 
 
 def main(words: list[str]) -> int:
@@ -124,7 +137,7 @@ def main(words: list[str]) -> int:
     results.metric = arguments.metric or results.metric
     for path in arguments.crashtest:
         crashes.attach(results, path)
-    outputs = Outputs(arguments, results)
+    outputs = Outputs(arguments, results, _inputs(arguments, subject, results) if subject else [])
     try:
         if subject:
             _measure(arguments, subject, results, outputs.save)

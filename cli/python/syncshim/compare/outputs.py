@@ -9,23 +9,25 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from .. import saving, terminal
+from .. import originals, saving, terminal
 from ..saving import STDOUT, Destination
 from . import tables
 from .results import Results
 
 
-def _default_name() -> Path:
-    place = Path() if os.access(".", os.W_OK) else Path(tempfile.gettempdir())
+def _default_name(kept: list[Path]) -> Path:
+    here = os.access(".", os.W_OK) and not originals.holder(kept, Path())
+    place = Path() if here else Path(tempfile.gettempdir())
     name = time.strftime("compare-%Y%m%d-%H%M%S")
     path = place / f"{name}.json"
     return place / f"{name}-{os.getpid()}.json" if path.exists() else path
 
 
 class Outputs:
-    def __init__(self, arguments: argparse.Namespace, results: Results) -> None:
+    def __init__(self, arguments: argparse.Namespace, results: Results, kept: list[Path]) -> None:
+        """`kept` are files and directories that must not change."""
         self.quiet: bool = arguments.quiet
-        saved = arguments.output or (None if arguments.load else _default_name())
+        saved = arguments.output or (None if arguments.load else _default_name(kept))
         wanted: list[tuple[Path | None, Callable[[Results], str]]] = [
             (saved, tables.as_json),
             (STDOUT if arguments.json else None, tables.as_json),
@@ -36,6 +38,7 @@ class Outputs:
             from .report import as_html  # Only a report needs matplotlib.
 
             wanted.append((arguments.report, as_html))
+        originals.protect(kept, (path for path, _ in wanted if path != STDOUT))
         self.files = [(Destination(p), functools.partial(form, results)) for p, form in wanted if p]
         as_json = functools.partial(tables.as_json, results)
         self.save = saving.Autosave(self.files[0][0] if saved else None, as_json)

@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 
 from .. import terminal
-from . import charts, evidence, tables
+from . import charts, evidence, servers, tables
 from .answer import sentence
 from .results import Results
 from .summary import summarise
@@ -99,6 +99,7 @@ def as_html(results: Results) -> str:
         answer=answer,
         details=[heading for heading in headings if heading not in answer + disk],
         disk=disk,
+        servers=[(row, None) for row in servers.rows(results)],
         text_columns=tables.TEXT_COLUMNS,
         pieces=pieces,
         notes=tables.notes(results),

@@ -92,6 +92,7 @@ class Run:
     peaks: list[tuple[float, float]] = field(default_factory=list)  # second, milliseconds
     checkpoint_seconds: float | None = None  # Of the one that the workload forced.
     counters: dict[str, float] = field(default_factory=dict)  # The database's own, as they grew.
+    servers: dict[str, Counts] = field(default_factory=dict)  # The parts of `counts`.
 
     def __post_init__(self) -> None:
         if self.transactions <= 0:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .. import steps
+from .. import room, steps
 from ..disk import device, model, report
 from ..steps import StepFailed
 from . import machine
@@ -20,6 +20,7 @@ UNUSED = (
     "it. A command's files belong in the directory where it starts, $SYNCSHIM_DISK."
 )
 LEAST_HOME = 8 << 30
+SMALLEST_DISK = 256 << 20
 
 
 @dataclass
@@ -143,6 +144,13 @@ def home_for(variants: list[Variant]) -> Iterator[Path | None]:
     if not sizes:
         yield None
         return
-    size = max(LEAST_HOME, sum(sizes.values()))
+    # Each run copies what is here. A [setup] that makes too much must fill this disk, not memory.
+    half = max(SMALLEST_DISK, room.free_memory() >> 21 << 20)
+    size = min(half, max(LEAST_HOME, sum(sizes.values())))
     with _attach(replace(model.parse("ram"), size=size)) as disk:
         yield disk.directory
+
+
+def disk_directory() -> Path:
+    """Return the default place for data. /tmp is often in memory, where a sync costs nothing."""
+    return Path(os.environ.get("TMPDIR") or "/var/tmp")

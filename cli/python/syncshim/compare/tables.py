@@ -12,12 +12,13 @@ import textwrap
 
 from .. import terminal
 from ..errors import printable
+from . import servers
 from .answer import sentence
 from .results import FORMAT, LATENCIES, VERSION, Crash, Results, Variant
 from .summary import Summary, summarise
 from .wording import interval, number
 
-TEXT_COLUMNS = ("variant", "verdict", "durable", "after power cuts")
+TEXT_COLUMNS = ("variant", "verdict", "durable", "after power cuts", "server", "rules")
 
 
 def _crash_cell(crash: Crash | None) -> str:
@@ -129,6 +130,8 @@ def _fit(table: list[dict[str, str]], width: int) -> str:
 def as_terminal(results: Results) -> str:
     width = shutil.get_terminal_size().columns if os.isatty(terminal.STDOUT) else sys.maxsize
     lines = [printable(method(results)), "", _fit(rows(results), width), ""]
+    if apart := servers.rows(results):
+        lines += [terminal.table(apart, TEXT_COLUMNS, "simple"), ""]
     for note in notes(results):
         first, *rest = terminal.lines(note)
         lines += textwrap.wrap(
@@ -144,14 +147,19 @@ def _escape_markdown(text: str) -> str:
     return re.sub(special, r"\\\g<0>", printable(" ".join(text.split())))
 
 
-def as_markdown(results: Results) -> str:
-    table = [
+def _markdown_table(table: list[dict[str, str]]) -> str:
+    escaped = [
         {heading.replace("\n", " "): _escape_markdown(cell) for heading, cell in row.items()}
-        for row in rows(results)
+        for row in table
     ]
+    return terminal.table(escaped, TEXT_COLUMNS, "pipe") if table else ""
+
+
+def as_markdown(results: Results) -> str:
     remarks = "\n".join(f"- {_escape_markdown(note)}" for note in notes(results))
     parts = [
-        terminal.table(table, TEXT_COLUMNS, "pipe"),
+        _markdown_table(rows(results)),
+        _markdown_table(servers.rows(results)),
         _escape_markdown(sentence(results)),
         _escape_markdown(method(results)),
         remarks,
@@ -193,13 +201,15 @@ def _csv_row(variant: Variant, summary: Summary) -> dict[str, object]:
     for name in ("requests", "flushes", "bytes_read", "bytes_written"):
         row[f"disk_{name}_per_tx"] = summary.disk_use.get(f"{name}_per_tx")
     row["disk_busy"] = summary.disk_use.get("busy")
+    for server, figures in servers.per_transaction(variant).items():
+        row |= {_inert(f"{server}_{name}_per_tx"): value for name, value in figures.items()}
     return row
 
 
 def as_csv(results: Results) -> str:
     table = [_csv_row(variant, summary) for variant, summary in summarise(results)]
     text = io.StringIO()
-    writer = csv.DictWriter(text, table[0])
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in table for name in row)))
     writer.writeheader()
     writer.writerows(table)
     return text.getvalue()
@@ -207,11 +217,12 @@ def as_csv(results: Results) -> str:
 
 def as_json(results: Results) -> str:
     document = dataclasses.asdict(results)
-    for saved, (_, summary) in zip(document["variants"], summarise(results)):
+    for saved, (variant, summary) in zip(document["variants"], summarise(results)):
         names = list(saved)
         later = {
             name: saved.pop(name) for name in names[names.index("doubts") :]
         }  # They are newer.
         saved.update(dataclasses.asdict(summary) | later)
+        saved["servers"] = servers.per_transaction(variant)
     document["answer"] = sentence(results)
     return json.dumps({"format": FORMAT, "version": VERSION, **document}) + "\n"

@@ -15,17 +15,17 @@ from typing import Protocol
 
 import psutil
 
-from .. import installation, steps
+from .. import installation, originals, room, steps
 from ..errors import UserError
 from ..rules import copy_plugins, plugin_list
 from ..steps import Runner, StepFailed
 from ..workload import Workload
-from . import contention, database, durability
+from . import contention, database, durability, templates
 from .counting import FIRST_DUMP, Programs
 from .keep import Keep
 from .measurements import count_window, parse_results
 from .results import BARE, Run, Variant
-from .sites import Site, site_for
+from .sites import Site, disk_directory, site_for
 
 NO_CHECKPOINT = (
     "A run had no checkpoint in its measured seconds, so it says nothing about checkpoints. "
@@ -142,7 +142,7 @@ class WorkloadTrial:
         self.library = _copy_library(stack.enter_context(steps.scratch(home, None)))
         self.library.parent.chmod(0o755)
         self.plugins = copy_plugins(plugins, self.library.parent)
-        self.templates: dict[tuple[tuple[str, str], ...], Path] = {}
+        self.templates: dict[tuple[tuple[str, str], ...], templates.Template] = {}
 
     def prepare(self, variant: Variant) -> None:
         workload = self.workload.configured(variant.options, variant.settings)
@@ -157,28 +157,32 @@ class WorkloadTrial:
                     raise UserError(
                         f"{self.workload.name} runs as nobody, who cannot enter {data.parent}"
                     ) from None
-        self._template(variant)
+        templates.require_room(room.size([self._template(variant).directory]), variant)
 
-    def _template(self, variant: Variant) -> Path:
+    def _template(self, variant: Variant) -> templates.Template:
         """Return the data that each run copies. [setup] makes it once for each set of options."""
         key = tuple(variant.options.items())
         if key not in self.templates:
-            parent = self.home or disk_directory()
-            template = self.stack.enter_context(steps.scratch(parent, self.account))
             workload = self.workload.configured(variant.options, {})
+            template = self.stack.enter_context(
+                templates.begun(originals.find(workload), variant, self.home, self.account)
+            )
             with steps.scratch(self.home, self.account) as run, _watched(run):
-                runner = Runner(workload, template, run, self.account, timeout=self.timeout)
+                runner = Runner(
+                    workload, template.directory, run, self.account, timeout=self.timeout
+                )
                 try:
                     runner.step("setup")
                 except StepFailed as error:
                     raise UserError(f"{workload.name}: {error}") from None
-            Site(template).flush()
+                template.notes += Programs(run).notes()
+            Site(template.directory).flush()
             self.templates[key] = template
         return self.templates[key]
 
     def _fill(self, site: Site, variant: Variant) -> None:
         # Holes or shared extents would make the first write to each block allocate.
-        template, data = self._template(variant), site.directory
+        template, data = self._template(variant).directory, site.directory
         copy = ["cp", "-aT", "--sparse=never", "--reflink=never", str(template), str(data)]
         try:
             steps.execute("copying the data", copy, steps.base_environment(), Path("/"))
@@ -253,8 +257,15 @@ class WorkloadTrial:
 
         final = programs.dumps()
         run.counts = count_window(before, after, final, runner.data)
-        clients = workload.options.get("clients", "")
-        durability.of_syncs(run, final, int(clients) if clients.isdecimal() else 1).add_to(variant)
+        option = workload.options.get("clients", "")
+        clients = int(option) if option.isdecimal() else 1
+        durability.of_syncs(run, final, clients).add_to(variant)
+        for server, names in programs.by_server().items():
+            own = {name: after[name] for name in names if name in after}
+            if counts := count_window(before, own, final, runner.data):
+                run.servers[server] = counts
+        durability.of_servers(run, list(programs.by_server()), clients).add_to(variant)
+        run.notes += dict.fromkeys(self._template(variant).notes + programs.notes())
         _note_preloads(run, variant, programs.preloads())
         return run
 
@@ -370,8 +381,3 @@ class CommandTrial:
         measured = Run(number, 1, seconds, cpu=cpu)
         site.add_to(measured)
         return measured
-
-
-def disk_directory() -> Path:
-    """Return the default place for data. /tmp is often in memory, where a sync costs nothing."""
-    return Path(os.environ.get("TMPDIR") or "/var/tmp")

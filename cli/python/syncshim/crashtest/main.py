@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import installation, saving, terminal
+from .. import installation, originals, saving, terminal
 from ..commandline import check_variants
 from ..errors import UserError
 from ..rules import check_policy, find_plugins, plugin_copies
@@ -78,7 +78,7 @@ def plan(options: argparse.Namespace) -> Experiment:
             f"{workload.name} cannot be crash-tested: it has no {' or '.join(missing)} step"
         )
     smaller = {name: value for name, value in SMALLER.items() if name in workload.options}
-    workload = workload.configured(smaller, common).configured(dict(options.option), {})
+    workload = workload.configured(smaller | workload.gathered(options.option), common)
 
     policies = list(
         dict.fromkeys(policy or "pass" for policy in options.policy or ["pass", "noop"])
@@ -155,12 +155,14 @@ def main(arguments: list[str]) -> int:
     outputs = [(saving.Destination(saving.STDOUT), shown)]
     if options.output == saving.STDOUT:
         outputs.clear()
+    originals.protect(originals.inputs(experiment.workload), [options.output])
     saved = options.output and saving.Destination(options.output)
     outputs += [(saved, experiment.as_json)] if saved else []
     inputs = filter(Path.is_file, [Path(options.workload)])
     saving.check_distinct((destination for destination, _ in outputs), inputs)
     try:
-        with scratch(None, None) as directory:
+        staging = originals.staged(experiment.workload, options.disk << 20)
+        with scratch(None, None) as directory, staging as experiment.workload:
             run(experiment, directory, saving.Autosave(saved, experiment.as_json))
     except BaseException as cause:
         if any(variant.cuts for variant in experiment.variants):
