@@ -11,7 +11,7 @@ endif
 disk_directory = get_option('libdir') / 'syncshim'
 shared_module(
   'nbdkit-syncshim-plugin',
-  disk_model_sources + files('image.c', 'pacing.c', 'plugin.c'),
+  disk_model_sources + files('fault.c', 'image.c', 'pacing.c', 'plugin.c', 'recorder.c'),
   name_prefix: '',
   dependencies: [libc_deps, maths_dep],
   gnu_symbol_visibility: 'hidden',

@@ -28,7 +28,7 @@ static uint64_t started_at, arms_due, busy_until;
 static unsigned under_way;
 static bool stopping;
 
-static uint64_t now(void)
+uint64_t pacing_now(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -55,7 +55,7 @@ static void follow_switch(void)
 
 static void sleep_until(pthread_cond_t *condition, uint64_t deadline)
 {
-    uint64_t latest = now() + LONGEST_SLEEP;
+    uint64_t latest = pacing_now() + LONGEST_SLEEP;
     deadline = MIN(deadline, latest);
     struct timespec until = {(time_t)(deadline / NS_PER_SECOND), (long)(deadline % NS_PER_SECOND)};
     pthread_cond_timedwait(condition, &lock, &until);
@@ -73,7 +73,7 @@ static void *move_arms(void *unused)
 {
     pthread_mutex_lock(&lock);
     while (!stopping) {
-        arms_due = advance(now());
+        arms_due = advance(pacing_now());
         sleep_until(&arm_work, arms_due);
     }
     pthread_mutex_unlock(&lock);
@@ -110,7 +110,7 @@ static void arrive(struct waiter *waiter)
 {
     follow_switch();
     waiter->started_at = started_at;
-    waiter->arrival = now();
+    waiter->arrival = pacing_now();
     if (under_way++ == 0)
         busy_until = MAX(busy_until, waiter->arrival);
     if (!started_at) {
@@ -149,10 +149,10 @@ static void wait_and_count(struct waiter *waiter)
     uint64_t transport =
         control->transport + (control->transport_per_mib * bytes_moved(request) >> 20);
     uint64_t lead = transport + control->wake_up;
-    while (started_at == waiter->started_at && now() + lead < waiter->end)
+    while (started_at == waiter->started_at && pacing_now() + lead < waiter->end)
         sleep_until(&waiter->wake, waiter->end - lead);
 
-    uint64_t ended = now() + transport;
+    uint64_t ended = pacing_now() + transport;
     if (started_at == waiter->started_at && (started_at || control->probe)) {
         control->modelled += MAX(waiter->end - waiter->arrival, has_limits());
         control->queued += stood_in_queue(waiter) ? waiter->end - waiter->arrival : 0;

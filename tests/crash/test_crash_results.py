@@ -14,6 +14,9 @@ def test_the_same_cuts_give_everything_that_version_1_had():
         written = Variant(saved["policy"], saved["settings"], cuts).as_json()
         for cut in written["results"]:
             cut["usage"] = {key: cut["usage"][key] for key in saved["results"][0]["usage"]}
+        written["results"] = [
+            {key: cut[key] for key in saved["results"][0]} for cut in written["results"]
+        ]
         assert {key: written[key] for key in saved} == saved
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import tempfile
 
 import pytest
 
@@ -9,10 +10,9 @@ from support import build
 from support.dump import Dump
 from support.guest import running
 from syncshim import workload
-from syncshim.crashtest.cut import Witness
-from syncshim.crashtest.database import Database
-from syncshim.crashtest.disk import END_EVERYTHING, MOUNT_POINT
-from syncshim.crashtest.guest import LIBRARY
+from syncshim.crashtest.database import Database, numbers
+from syncshim.crashtest.shell import LIBRARY, MOUNT_POINT
+from syncshim.crashtest.witness import Witness
 
 ROUNDS = 200
 PAGE = 8192
@@ -48,7 +48,7 @@ def mount(guest):
 
     yield again
     if not guest.run(["mountpoint", MOUNT_POINT]).status:
-        guest.as_init(END_EVERYTHING)
+        guest.end_everything()
 
 
 def mode(dump):
@@ -75,7 +75,7 @@ def test_overwrites_make_no_system_call(guest, mount):
     assert calls == []
     assert dump.issued("pmem_drain") >= ROUNDS
 
-    guest.as_init(END_EVERYTHING)
+    guest.end_everything()
     mount("never")
     pages = guest.must(f"od -An -v -tu1 -w{PAGE} {MOUNT_POINT}/log | awk '{{ print $1, $NF }}'")
     assert pages.splitlines() == [f"{n} {n}" for n in range(ROUNDS + 1)]
@@ -102,14 +102,13 @@ def test_postgresql_commits_and_recovers(guest, mount, monkeypatch):
     bare.make_directories()
     bare.step("setup")
 
-    database.step("start")
-    database.begin_committing()
-    witness = Witness(guest.witness)
-    witness.wait_for_first()
-    while len(witness.acknowledged) < ROUNDS and not witness.ended:
-        witness.listen(0.2)
+    with tempfile.TemporaryFile() as file:
+        witness = Witness(guest, file)
+        database.launch(witness)
+        witness.listen(600, lambda: database.acknowledged(witness.lines()) >= ROUNDS)
+        acknowledged = numbers(witness.lines().decode())
     dump = Dump(database.statistics() or {})
-    guest.as_init(END_EVERYTHING)
+    guest.end_everything()
     assert (mode(dump), dump["durable"]) == ("dax", True)
     assert dump.in_class("wal", "fdatasync") >= ROUNDS
     assert dump.issued("pmem_drain") >= ROUNDS
@@ -118,5 +117,5 @@ def test_postgresql_commits_and_recovers(guest, mount, monkeypatch):
     mount()
     bare.make_directories()
     bare.step("start")
-    assert len(witness.acknowledged) >= ROUNDS and witness.acknowledged <= bare.committed()
+    assert len(acknowledged) >= ROUNDS and acknowledged <= numbers(bare.step("committed"))
     bare.step("check")

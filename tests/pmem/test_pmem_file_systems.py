@@ -7,7 +7,7 @@ import pytest
 from pmem_support import COPY, FLUSH, python, step
 from support.dump import Dump
 from support.guest import running
-from syncshim.crashtest.guest import LIBRARY
+from syncshim.crashtest.shell import LIBRARY
 
 pytestmark = pytest.mark.long
 

@@ -26,3 +26,9 @@ def workloads() -> Path:
 
 def disk_modules() -> Path:
     return _path("SYNCSHIM_MODULES")
+
+
+def users_environment() -> dict[str, str]:
+    """Return the environment without the variables above."""
+    own = ("SYNCSHIM_TOOL", "SYNCSHIM_LIBRARY", "SYNCSHIM_WORKLOADS", "SYNCSHIM_MODULES")
+    return {name: value for name, value in os.environ.items() if name not in own}

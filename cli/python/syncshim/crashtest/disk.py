@@ -9,29 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..disk import linux
 from .channel import GuestError
-from .guest import BUSYBOX, PATIENCE, Guest
+from .guest import BUSYBOX, Guest
 from .host import host_program
+from .shell import MOUNT_POINT, PATIENCE
 
-MOUNT_POINT = "/run/disk"
 SOCKET = "disk.sock"
 # QEMU and nbdkit both run in the guest's directory, whose name may be too long for an address.
 ADDRESS = f"/proc/self/cwd/{SOCKET}"
-
-# This stands in for a reboot, so no process, shared memory or cached page may outlast it. The pages
-# go with the file system and the device.
-END_EVERYTHING = f"""
-until kill -9 -1 2>/dev/null; {BUSYBOX} umount {MOUNT_POINT} 2>/dev/null; do
-    {BUSYBOX} sleep 0.05
-done
-wait; ipcrm --all; {BUSYBOX} rm -rf /dev/shm/* /dev/shm/.[!.]*
-"""
-
-
-def run_on_host(command: list[str]) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise GuestError(f"{command[0]} failed: {done.stderr.strip()}")
 
 
 def make_image(image: Path, size: int) -> None:
@@ -39,12 +25,7 @@ def make_image(image: Path, size: int) -> None:
     with image.open("xb") as file:
         file.truncate(size)
     options = ["-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=1"]
-    run_on_host([host_program("mkfs.ext4"), *options, str(image)])
-
-
-def copy_image(source: Path, target: Path) -> None:
-    target.unlink(missing_ok=True)
-    run_on_host(["cp", "--reflink=auto", str(source), str(target)])
+    linux.run("mkfs.ext4", *options, str(image))
 
 
 @contextmanager
@@ -65,7 +46,7 @@ def plugged(guest: Guest, backend: dict[str, object]) -> Iterator[bool]:
     ).status
     yield mounted
     if mounted:
-        guest.as_init(END_EVERYTHING)
+        guest.end_everything()
     guest.monitor("device_del", {"id": "disk"}, until="DEVICE_DELETED")
     guest.monitor("blockdev-del", {"node-name": "medium"})
 

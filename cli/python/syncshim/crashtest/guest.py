@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import secrets
-import shlex
 import signal
 import subprocess
 import time
@@ -16,17 +14,11 @@ from pathlib import Path
 
 from .channel import Channel, GuestError
 from .host import host_program
+from .shell import FILES, PATIENCE, Shell
 
-PATIENCE = (
-    600.0  # seconds for anything that should be quick; an emulated guest on a busy host is not
-)
 KVM_SIGN_OF_LIFE = 3.0
-FILES = "/run/syncshim"
+KVM = "/dev/kvm"
 BUSYBOX = f"{FILES}/busybox"
-LIBRARY = f"{FILES}/libsyncshim.so"
-TOOL = f"{FILES}/syncshim"
-TIMED_OUT = 124
-FOR_EVER = 1e8
 
 # Hardening only costs time here. QEMU keeps translated code by its address, so with random
 # addresses every exec would translate libc anew.
@@ -46,20 +38,16 @@ class Machine:
     kernel_options: str = ""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    status: int
-    output: str
-
-
-class Guest:
+class Guest(Shell):
     """A running QEMU. Its first process is a shell that reads our commands."""
 
+    helper = BUSYBOX
+
     def __init__(self, machine: Machine, directory: Path, accelerator: str) -> None:
+        super().__init__(Channel("witness"))
         self.accelerator = accelerator
+        self.why_emulated = ""
         self.directory = directory
-        self.witness = Channel("witness")
-        self._shell = Channel("shell")
         self._monitor = Channel("monitor")
         self._channels = (self._shell, self.witness, self._monitor)
         self._log = directory / "console.log"
@@ -104,7 +92,9 @@ class Guest:
             errors="replace"
         ):
             if time.monotonic() > deadline or self._qemu.poll() is not None:
-                raise GuestError("the kernel does not start under KVM")
+                said = self.console().strip().rpartition("\n")[2]
+                why = said or f"it printed nothing in {KVM_SIGN_OF_LIFE:g} s"
+                raise GuestError(f"the kernel does not start under KVM: {why}")
             time.sleep(0.05)
         self.monitor("qmp_capabilities", {})
         self.as_init(
@@ -129,35 +119,6 @@ class Guest:
             if message.get("event") == until and "device" in message["data"]:
                 until = ""
 
-    def as_init(self, script: str, timeout: float = PATIENCE) -> Outcome:
-        """Run a script of our own in the first process, where a syntax error ends the guest."""
-        mark = secrets.token_hex(8)
-        self._shell.send(f"{{ {script}\n}} </dev/null 2>&1; printf '\\n{mark} %d\\n' $?")
-        deadline = time.monotonic() + timeout
-        lines = []
-        while not (line := self._shell.expect_line(deadline)).startswith(mark):
-            lines.append(line)
-        return Outcome(int(line.split()[1]), "\n".join(lines))
-
-    def run(self, command: list[str], timeout: float = PATIENCE) -> Outcome:
-        """Run any command as the guest's root. A timeout of 0 is none."""
-        # A file, since a daemon would go on writing into the answers to later commands.
-        log = f"{FILES}/output"
-        limited = shlex.join(["timeout", "--foreground", "--kill-after=5", str(timeout), *command])
-        return self.as_init(
-            f"{limited} >{log} 2>&1 3>&-; s=$?; cat {log}; rm {log}; (exit $s)",
-            timeout + PATIENCE if timeout else FOR_EVER,
-        )
-
-    def must(self, script: str) -> str:
-        """Run a script that stops at its first failure, and return its output."""
-        outcome = self.run(["sh", "-ec", script])
-        if outcome.status:
-            raise GuestError(
-                f"in the guest, `{script}` gave status {outcome.status}: {outcome.output.strip()}"
-            )
-        return outcome.output
-
     @contextmanager
     def frozen(self) -> Iterator[None]:
         """Stop the guest where it is. The monitor's own `stop` would flush its disks first."""
@@ -175,14 +136,22 @@ class Guest:
             channel.close()
 
 
+def _why_no_kvm() -> str:
+    if not os.path.exists(KVM):
+        return f"there is no {KVM}"
+    return "" if os.access(KVM, os.R_OK | os.W_OK) else f"this user may not open {KVM}"
+
+
 @contextmanager
 def booted(machine: Machine, directory: Path, accelerator: str = "auto") -> Iterator[Guest]:
     """Boot a guest, under KVM if that really works here, and end it afterwards."""
-    choices = [accelerator]
+    choices, why = [accelerator], "--accel asks for emulation"
     if accelerator == "auto":
-        choices = ["kvm", "tcg"] if os.access("/dev/kvm", os.R_OK | os.W_OK) else ["tcg"]
+        why = _why_no_kvm()
+        choices = ["tcg"] if why else ["kvm", "tcg"]
     for choice in choices:
         guest = Guest(machine, directory, choice)
+        guest.why_emulated = why if choice == "tcg" else ""
         up = False
         try:
             guest.wait_for_boot()
@@ -194,5 +163,6 @@ def booted(machine: Machine, directory: Path, accelerator: str = "auto") -> Iter
                 raise GuestError(
                     f"{error}\nThe guest's console ends:\n{guest.console()}"
                 ) from error
+            why = str(error)
         finally:
             guest.close()

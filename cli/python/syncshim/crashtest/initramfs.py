@@ -8,9 +8,9 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..rules import copy_plugins
 from .host import host_program
 from .kernel import Kernel
+from .shell import gather_files
 
 MODULES = [
     "virtio_pci",
@@ -73,11 +73,7 @@ def build_initramfs(
     (tree / "modules").mkdir(parents=True)
     for number, (name, data) in enumerate(kernel.load_order(CHECKSUM_MODULES + modules).items()):
         (tree / "modules" / f"{number:02}-{name}.ko").write_bytes(data)
-    (tree / "files").mkdir()
-    for name, source in (("libsyncshim.so", library), ("syncshim", tool)):
-        shutil.copyfile(source, tree / "files" / name)
-        (tree / "files" / name).chmod(0o755)
-    copy_plugins(plugins, tree / "files")
+    gather_files(library, tool, plugins, tree / "files")
     shutil.copy(busybox, tree / "busybox")
     # Debian has a static and a dynamic busybox, and only one of them can be installed.
     linked = subprocess.run(["ldd", busybox], capture_output=True, text=True, check=False).stdout

@@ -54,12 +54,14 @@ class Counters:
 
 _SETTINGS = ("started_at", "probe", "transport", "transport_per_mib", "wake_up")
 _COUNTED = tuple(field.name for field in fields(Counters))[1:-1]
+_RECORDER = ("log_mode", "log_end", "heard", "file_error")
+_FAULT = ("fail_from", "held_offset", "held_length", "asked", "condemned", "answered")
 
 
 class Control(ctypes.Structure):
     """`struct control` of disk/control.h."""
 
-    _fields_ = [(name, ctypes.c_uint64) for name in _SETTINGS + _COUNTED]
+    _fields_ = [(name, ctypes.c_uint64) for name in _SETTINGS + _COUNTED + _RECORDER + _FAULT]
 
     def counters(self, kernel_ns: int) -> Counters:
         counted = {name: getattr(self, name) for name in _COUNTED}

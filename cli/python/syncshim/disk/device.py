@@ -58,9 +58,9 @@ def require(model: Model) -> None:
 class _Keeper:
     """This side of keeper.py."""
 
-    def __init__(self, model: Model, control_fd: int) -> None:
+    def __init__(self, model: Model, files: dict[str, int]) -> None:
         modules = str(installation.disk_modules())
-        orders = {"model": dataclasses.asdict(model), "modules": modules, "control": control_fd}
+        orders = {"model": dataclasses.asdict(model), "modules": modules, "files": files}
         start = "import sys; sys.path.insert(0, sys.argv.pop(1)); "
         start += f"from {__package__} import keeper; keeper.main()"
         package = str(Path(__file__).parents[2])
@@ -71,7 +71,7 @@ class _Keeper:
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            pass_fds=[control_fd],
+            pass_fds=list(files.values()),
             start_new_session=True,
         )
         assert self.process.stdin and self.process.stdout
@@ -116,23 +116,23 @@ class _Keeper:
 
 
 class Disk:
-    """A mounted disk. It runs at full speed, except within `modelled()`."""
+    """A disk. It runs at full speed, except within `modelled()`."""
 
     def __init__(self, model: Model, keeper: _Keeper, shared: control.Control) -> None:
         self.model = model
         self.directory = Path(keeper.said["directory"])  # Every user can write in it.
         self.loop = loop.Loop(keeper.said["loop"])
         self.keeper_pid = keeper.process.pid
-        self._keeper, self._control = keeper, shared
+        self._keeper, self.control = keeper, shared
 
     @contextlib.contextmanager
     def modelled(self) -> Iterator[None]:
         """Switch the model on, with an empty cache and at the start of a `stall_every`."""
-        self._control.started_at = time.monotonic_ns()
+        self.control.started_at = time.monotonic_ns()
         try:
             yield
         finally:
-            self._control.started_at = 0
+            self.control.started_at = 0
 
     def drain(self) -> None:
         """Write this disk's dirty pages, and no other's."""
@@ -153,12 +153,12 @@ class Disk:
     def counters(self) -> Counters:
         """Raise UserError if the disk has failed, since nothing measured on it would be valid."""
         self._keeper.check()
-        return self._control.counters(self.loop.request_time_ns(self.model.queue))
+        return self.control.counters(self.loop.request_time_ns(self.model.queue))
 
     @property
     def bytes_written(self) -> int:
         """All so far. Once the disk is closed, this includes what unmounting wrote."""
-        return int(self._control.bytes_written)
+        return int(self.control.bytes_written)
 
     def fileno(self) -> int:
         """For select(): it becomes readable when the disk fails."""
@@ -167,10 +167,26 @@ class Disk:
     @property
     def overhead_ns(self) -> int:
         """How long a small request takes with no model, as measured at the start."""
-        return int(self._control.transport)
+        return int(self.control.transport)
 
 
 _enter_mount_namespace_once = functools.cache(linux.enter_mount_namespace)
+
+
+@contextlib.contextmanager
+def unmounted(model: Model, **files: int) -> Iterator[Disk]:
+    """Make a disk and its file system. `files` are further descriptors for the plugin."""
+    require(model)
+    _enter_mount_namespace_once()
+    with contextlib.ExitStack() as stack:
+        with uninterrupted(), open(os.memfd_create("syncshim-disk"), "rb") as memory:
+            shared = control.shared_through(memory.fileno())
+            keeper = _Keeper(model, {"control": memory.fileno(), **files})
+            stack.callback(uninterrupted()(keeper.close))
+        while "ready" not in keeper.said:
+            select.select([keeper.output], [], [])
+            keeper.check()
+        yield Disk(model, keeper, shared)
 
 
 @contextlib.contextmanager
@@ -180,17 +196,7 @@ def attach(model: Model) -> Iterator[Disk]:
     The first call moves this thread to a mount namespace of its own: threads and children that
     were started earlier do not see the disk. If this process is killed, so are all that do.
     """
-    require(model)
-    _enter_mount_namespace_once()
-    with contextlib.ExitStack() as stack:
-        with uninterrupted(), open(os.memfd_create("syncshim-disk"), "rb") as memory:
-            shared = control.shared_through(memory.fileno())
-            keeper = _Keeper(model, memory.fileno())
-            stack.callback(uninterrupted()(keeper.close))
-        while "ready" not in keeper.said:
-            select.select([keeper.output], [], [])
-            keeper.check()
-        disk = Disk(model, keeper, shared)
+    with unmounted(model) as disk:
         filesystem.mount(model, disk.loop.node, disk.directory)
         disk.drain()
         yield disk

@@ -48,9 +48,9 @@ def leave_other_disks() -> None:
 
 
 class Keeper:
-    def __init__(self, model: Model, modules: Path, control_fd: int) -> None:
-        self.model, self.control_fd = model, control_fd
-        self.control = control.shared_through(control_fd)
+    def __init__(self, model: Model, modules: Path, files: dict[str, int]) -> None:
+        self.model, self.files = model, files
+        self.control = control.shared_through(files["control"])
         self.owner_started = psutil.Process(os.getppid()).create_time()
         # While this is open, a killed owner does not unmount the disk, at the model's speed.
         self.owner_namespace = os.open("/proc/self/ns/mnt", os.O_RDONLY)
@@ -69,7 +69,7 @@ class Keeper:
     def build(self) -> None:
         say(directory=str(self.directory), loop=self.loop.number)
         linux.mount_virtual("tmpfs", self.directory, "mode=700,size=16m")
-        self.servers.start(self.model, self.control_fd)
+        self.servers.start(self.model, self.files)
         self.device = self.loop.bind(self.servers.image)
         self.loop.tune(self.model)
         servers.calibrate(self.loop.node, self.control)
@@ -120,7 +120,7 @@ def main() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     orders = json.loads(sys.argv[1])
     try:
-        keeper = Keeper(Model(**orders["model"]), Path(orders["modules"]), orders["control"])
+        keeper = Keeper(Model(**orders["model"]), Path(orders["modules"]), orders["files"])
     except (UserError, OSError) as error:
         say(error=str(error))
         return

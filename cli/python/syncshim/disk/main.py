@@ -22,8 +22,6 @@ DESCRIPTION = """\
 Runs a command in a fresh file system, on a disk that is as slow as its model.
 MODEL is preset[:key=value,...], such as hdd or gp3:iops=6000,fs=xfs. It needs
 root. See syncshim-disk(1)."""
-# The tool sets these for its Python half.
-OWN_VARIABLES = ("SYNCSHIM_TOOL", "SYNCSHIM_LIBRARY", "SYNCSHIM_WORKLOADS", "SYNCSHIM_MODULES")
 
 
 def parse_arguments(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
@@ -51,7 +49,7 @@ def parse_arguments(arguments: list[str]) -> tuple[argparse.Namespace, list[str]
 
 def run_on(disk: device.Disk, command: list[str]) -> int:
     """Return the command's status as a shell would. Give up on it if the disk fails."""
-    environment = {name: value for name, value in os.environ.items() if name not in OWN_VARIABLES}
+    environment = installation.users_environment()
     environment["SYNCSHIM_DISK"] = environment["PWD"] = str(disk.directory)
     program = os.path.abspath(command[0]) if "/" in command[0] else command[0]
     try:

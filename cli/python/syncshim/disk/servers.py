@@ -49,12 +49,13 @@ class Servers:
         self.image = directory / "fuse/nbd"
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
-    def start(self, model: Model, control_fd: int) -> None:
+    def start(self, model: Model, files: dict[str, int]) -> None:
+        """`files` are the plugin's descriptors, by their keys."""
         socket = str(self.directory / "socket")
         figures = [f"{name}={getattr(model, name)}" for name in FIGURES]
-        plugin = [str(self.modules / PLUGIN), f"control={control_fd}", *figures]
+        plugin = [str(self.modules / PLUGIN), *figures, *(f"{k}={fd}" for k, fd in files.items())]
         options = ["--foreground", "--threads=1", "--unix", socket]
-        self._start("nbdkit", [*options, *plugin], {}, control_fd)
+        self._start("nbdkit", [*options, *plugin], {}, *files.values())
         # If the disk's contents fill the memory, the kernel must not end a stranger to make room.
         with contextlib.suppress(OSError):
             Path(f"/proc/{self.processes['nbdkit'].pid}/oom_score_adj").write_text("1000")

@@ -1,0 +1,110 @@
+"""A modelled disk that logs its writes, and a sandbox to mount it in."""
+
+import errno
+import fcntl
+import os
+import shlex
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..disk import device, linux, log
+from ..disk.images import copy_image, path_of
+from ..disk.model import Model
+from ..errors import UserError
+from .channel import Channel, GuestError
+from .results import UNMOUNTABLE
+from .sandbox import DEVICE, PROGRAMS, Sandbox, sandbox
+from .shell import MOUNT_POINT, PATIENCE
+
+BLKFLSBUF = 0x1261
+
+
+def require(model: Model) -> None:
+    device.require(model)
+    if missing := [name for name in PROGRAMS if not linux.find(name)]:
+        raise UserError(f"a sandbox needs {', '.join(missing)}: apt-get install util-linux")
+
+
+@dataclass(frozen=True)
+class Rig:
+    """The numbers are descriptors of files without a name, which cannot be left behind."""
+
+    disk: device.Disk
+    sandbox: Sandbox
+    served: int  # The image that the disk shows.
+    prepared: int
+    flushed: int
+    log_fd: int
+
+    def check(self) -> None:
+        """Raise if the disk has failed, since what it showed would not be the program's doing."""
+        if number := self.disk.control.file_error:
+            raise OSError(number, os.strerror(number))
+        self.disk.counters()
+
+    def copy(self, source: int | Path, *targets: int) -> None:
+        for target in targets:
+            try:
+                copy_image(path_of(source) if isinstance(source, int) else source, path_of(target))
+            except UserError as error:
+                for number in (errno.ENOSPC, errno.EDQUOT):
+                    if os.strerror(number) in str(error):
+                        raise OSError(number, os.strerror(number)) from None
+                raise
+
+    def shorten_log(self, length: int) -> None:
+        self.disk.control.log_end = length
+        os.ftruncate(self.log_fd, length)
+
+    def _forget_cached_blocks(self) -> None:
+        """An exclusive open succeeds once the kernel has let go of the file system."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                with open(os.open(self.disk.loop.node, os.O_EXCL), "rb", 0) as node:
+                    fcntl.ioctl(node, BLKFLSBUF)
+                return
+            except OSError as error:
+                if error.errno != errno.EBUSY or time.monotonic() > deadline:
+                    raise GuestError(f"cannot take the disk back: {error.strerror}") from None
+            time.sleep(0.005)
+
+    @contextmanager
+    def mounted(self, log_mode: int = log.OFF) -> Iterator[str]:
+        """Mount the served image, and yield why that failed, if it did. Then end every program."""
+        model, control = self.disk.model, self.disk.control
+        self._forget_cached_blocks()
+        control.log_mode = log_mode
+        mount = ["mount", "-n", "-t", model.fs, "-o", model.mount, DEVICE, MOUNT_POINT]
+        outcome = self.sandbox.as_init(shlex.join(mount))
+        said = outcome.output.strip().partition("\n")[0].removeprefix(f"mount: {MOUNT_POINT}: ")
+        try:
+            yield f"{UNMOUNTABLE}\n{said}" if outcome.status else ""
+        except Exception:
+            self.check()
+            raise
+        if not outcome.status:
+            self.sandbox.end_everything()
+        self._forget_cached_blocks()
+        control.log_mode = log.OFF
+        self.check()
+
+
+@contextmanager
+def assembled(model: Model, directory: Path, files: Path) -> Iterator[Rig]:
+    with ExitStack() as stack:
+        served, prepared, flushed, log_fd = (
+            stack.enter_context(tempfile.TemporaryFile(dir=directory)).fileno() for _ in range(4)
+        )
+        os.ftruncate(served, model.size)
+        output = stack.enter_context(closing(Channel("witness", pipe=True)))
+        disk = stack.enter_context(
+            device.unmounted(model, image=served, log=log_fd, output=output.near.fileno())
+        )
+        output.on_receipt = lambda total: setattr(disk.control, "heard", total)
+        box = stack.enter_context(sandbox(output, directory, files, disk.loop.node))
+        yield Rig(disk, box, served, prepared, flushed, log_fd)
