@@ -37,7 +37,7 @@ _syncshim_inner_command() {
     for ((i = 2; i <= cword; i++)); do
         case $command:${words[i]} in
         *:--) start=$((i + 1)) ;;
-        run:-[pot] | run:--policy | run:--plugin | run:--class | run:--via | run:--output | run:--trace) ((i++)) ;;
+        run:-[pot] | run:--policy | run:--plugin | run:--class | run:--via | run:--slower-than | run:--output | run:--trace) ((i++)) ;;
         doctor:-s | doctor:--seconds) ((i++)) ;;
         *:-*) ;;
         run:* | doctor:*) start=$i ;;
@@ -65,6 +65,7 @@ _syncshim() {
     _syncshim_inner_command && return
     case $command:$prev:$cur in
     *:--via:*) _syncshim_offer "preload seccomp" ;;
+    stats:-p:*) _syncshim_offer "$(_syncshim_runs)" && _filedir json ;;
     *:--plugin:*) _filedir so ;;
     *:--class:*) _syncshim_offer "wal= data= temp= other=" && compopt -o nospace 2>/dev/null ;;
     *:-p:* | *:--policy:* | policies:*:[!-]* | policies:*:) _syncshim_rules ;;
@@ -76,6 +77,7 @@ _syncshim() {
     disk:--measure:*) _filedir -d ;;
     disk:-o:* | disk:--output:*) _filedir json ;;
     disk:* | *:--on:*) _syncshim_offer "$("$tool" disk --list | sed -n 's/^\([a-z0-9]\+\) .*/\1/p')" ;;
+    set:*) if [[ $prev =~ ^[0-9]+$ ]]; then _syncshim_rules; else _syncshim_offer "$(_syncshim_runs)"; fi ;;
     top:*) _syncshim_offer "$(_syncshim_runs)" ;;
     stats:*)
         _syncshim_offer "$(_syncshim_runs)"

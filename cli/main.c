@@ -9,12 +9,14 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"run", run_command, "Run a command under the library."},
+    {"set", set_command, "Change the rules of a run that was started with --live."},
     {"compare", python_command, "Run a workload under several policies and compare them."},
     {"crashtest", python_command, "Measure what a policy loses at a power cut."},
     {"audit", python_command, "Find missing syncs in a program, from one run."},
     {"disk", disk_command, "Run a command on a modelled disk, such as a cloud volume."},
     {"stats", stats_command, "Show a dump, two side by side, or a run that is under way."},
     {"top", top_command, "Watch a run's calls, rates and latencies."},
+    {"timeline", python_command, "Draw a trace's latency over time, or convert it for Perfetto."},
     {"doctor", doctor_command, "Say whether the library can see a program's I/O."},
     {"policies", policies_command, "List the policies, their options and their risks."},
     {"path", path_command, "Print the library's path, for LD_PRELOAD."},

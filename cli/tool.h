@@ -14,6 +14,7 @@ enum { STATUS_OWN_ERROR = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 }
 /* ---- Commands. argv[0] is the command's name. ---- */
 
 int run_command(int argc, char **argv);
+int set_command(int argc, char **argv);
 int path_command(int argc, char **argv);
 int policies_command(int argc, char **argv);
 int stats_command(int argc, char **argv);
@@ -67,6 +68,8 @@ enum {
     OPTION_VIA,
     OPTION_EXEC,
     OPTION_WATCH_WRITES,
+    OPTION_LIVE,
+    OPTION_SLOWER_THAN,
 };
 
 /* ---- classes.c ---- */

@@ -22,7 +22,9 @@ static const char help[] =
     "  -o, --output DUMP    write the statistics here, as JSON if the name ends in\n"
     "                       .json, instead of printing a table on stderr\n"
     "  -t, --trace TRACE    write a CSV file with a row for each call\n"
+    "      --slower-than T  trace only the calls that take longer, such as 5ms\n"
     "  -q, --quiet          print no table\n"
+    "      --live           let 'syncshim set' change the rules while COMMAND runs\n"
     "      --via WAY        catch calls by preload (the default), or by seccomp,\n"
     "                       which reaches the syncs of Go and static programs\n"
     "      --watch-writes   with seccomp: record writes and calls on names too\n"
@@ -54,6 +56,17 @@ static bool is_seccomp(const char *via)
     return strcmp(via, "seccomp") == 0;
 }
 
+static void export_slower_than(const char *time, const char *trace)
+{
+    char message[RULES_ERROR_SIZE];
+    uint64_t ns;
+    if (!time_parse("--slower-than", time, &ns, message))
+        fail("%s", message);
+    if (!*trace)
+        fail("--slower-than chooses the rows of a trace, so it needs -t TRACE");
+    setenv("SYNCSHIM_TRACE_SLOWER_THAN", time, 1);
+}
+
 static struct settings read_options(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -66,11 +79,14 @@ static struct settings read_options(int argc, char **argv)
         {"via", required_argument, NULL, OPTION_VIA},
         {"watch-writes", no_argument, NULL, OPTION_WATCH_WRITES},
         {"exec", no_argument, NULL, OPTION_EXEC},
+        {"live", no_argument, NULL, OPTION_LIVE},
+        {"slower-than", required_argument, NULL, OPTION_SLOWER_THAN},
         {"p", required_argument, NULL, 'p'}, /* which would be ambiguous */
         {"help", no_argument, NULL, 'h'},
         {0}};
     struct settings given = {0};
     bool quiet = false;
+    const char *slower_than = NULL;
     for (int letter; (letter = next_option(argc, argv, options, true, help)) != -1;) {
         quiet |= letter == 'q';
         given.watch_writes |= letter == OPTION_WATCH_WRITES;
@@ -81,6 +97,10 @@ static struct settings read_options(int argc, char **argv)
             plugin_add(optarg);
         if (letter == OPTION_CLASS)
             class_add(optarg);
+        if (letter == OPTION_LIVE)
+            setenv("SYNCSHIM_LIVE", "1", 1);
+        if (letter == OPTION_SLOWER_THAN)
+            slower_than = optarg;
         if (letter == 'q' || letter >= OPTION_PLUGIN)
             continue;
         const char **slot = letter == 'p'   ? &given.policy
@@ -97,6 +117,8 @@ static struct settings read_options(int argc, char **argv)
         fail("run needs a command; see 'syncshim run --help'");
     if (!given.seccomp && (given.exec || given.watch_writes))
         fail("%s needs --via seccomp", given.exec ? "--exec" : "--watch-writes");
+    if (slower_than)
+        export_slower_than(slower_than, from_environment(given.trace, "SYNCSHIM_TRACE"));
     const char *dump = from_environment(given.dump, "SYNCSHIM_STATS");
     if (quiet && !given.dump && (!*dump || strcmp(dump, "stderr") == 0))
         dump = "/dev/null"; /* the run still counts, for `stats` and `top` */

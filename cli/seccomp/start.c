@@ -45,12 +45,15 @@ static void begin_run(char **command)
     if (*trace && strcmp(dump, trace) == 0)
         fail("the dump and the trace are the same file, %s", dump);
 
+    this_run.live = this_run.rules.changeable = settings.live;
+    this_run.trace_slower_than_ns = settings.trace_slower_than_ns;
     struct clock_sample before = clock_sample();
     int error = run_create(&this_run.rules, true, &this_run.segment);
     if (error)
         fail("cannot create the run's System V shared memory: %s", strerror(-error));
     struct run *run = this_run.segment;
     run_record_plugins(run, &this_run.rules);
+    run->via_seccomp = true;
     run->counting = this_run.counting = shim.needs_paths = true;
     this_run.dump_path = memcpy(run->dump_path, dump, sizeof dump);
     this_run.trace_path = memcpy(run->trace_path, trace, sizeof trace);

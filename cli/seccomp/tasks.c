@@ -73,7 +73,8 @@ static bool refresh_role(struct task *task)
     if (!task->titled || strcmp(name, task->name) != 0) {
         memcpy(task->name, name, sizeof name);
         find_program(task);
-    } else if (!this_run.rules.role_rule_count && clock_elapsed_ns(task->titled) < TITLE_KEPT_NS) {
+    } else if (!this_run.rules.role_rule_count && !this_run.live &&
+               clock_elapsed_ns(task->titled) < TITLE_KEPT_NS) {
         return true;
     }
     char title[256];

@@ -229,6 +229,43 @@ static void load_diagnostics(const struct loader *loader, json_t *root, struct d
     }
 }
 
+static uint64_t time_of(const struct loader *loader, json_t *object)
+{
+    json_t *value = json_object_get(object, "time");
+    double seconds = json_number_value(value);
+    if (value && (!json_is_number(value) || seconds < 0 || seconds > 1e12))
+        fail("%s is not a valid dump: expected seconds since 1970 at \"time\"", loader->path);
+    uint64_t whole = (uint64_t)seconds;
+    return whole * 1000000 + (uint64_t)((seconds - (double)whole) * 2e6 + 1) / 2;
+}
+
+static void load_slowest(const struct loader *loader, json_t *root, struct slow_report **end)
+{
+    json_t *each;
+    for (size_t i = 0; (each = element(loader, root, "slowest", i, JSON_OBJECT)); i++) {
+        *end = take(loader, sizeof **end);
+        (*end)->time_us = time_of(loader, each);
+        (*end)->pid = number(loader, each, "pid");
+        (*end)->role = string(loader, each, "role");
+        (*end)->call = string(loader, each, "call");
+        (*end)->path = string(loader, each, "path");
+        (*end)->duration_ns = number(loader, each, "duration_ns");
+        end = &(*end)->next;
+    }
+}
+
+static void load_history(const struct loader *loader, json_t *root, struct period **end)
+{
+    json_t *each;
+    for (size_t i = 0; (each = element(loader, root, "policy_history", i, JSON_OBJECT)); i++) {
+        *end = take(loader, sizeof **end);
+        (*end)->time_us = time_of(loader, each);
+        (*end)->elapsed_ns = number(loader, each, "elapsed_ns");
+        (*end)->policy = string(loader, each, "policy");
+        end = &(*end)->next;
+    }
+}
+
 static enum durability load_durability(const struct loader *loader, json_t *root)
 {
     if (flag(loader, root, "durable"))
@@ -356,6 +393,10 @@ void report_load(struct report *report, const char *path)
     load_strings(loader, root, "unseen", &report->unseen);
     report->uncoded = !json_object_get(root, "diagnostics");
     load_diagnostics(loader, root, &report->diagnostics);
+    report->has_slowest = json_object_get(root, "slowest");
+    load_slowest(loader, root, &report->slowest);
+    report->changes = number(loader, root, "policy_changes");
+    load_history(loader, root, &report->history);
     json_decref(root);
     if (report->pool.exhausted)
         fail("out of memory");

@@ -37,12 +37,17 @@ struct run *run_of_process(pid_t pid)
     return newest;
 }
 
-struct run *run_of_argument(const char *pid)
+struct run *run_with_process(const char *pid)
 {
     uint64_t number = is_number(pid) ? strtoull(pid, NULL, 10) : 0;
     if (!number || number > INT_MAX)
         fail("'%s' is not a process id", pid);
-    struct run *run = run_of_process((pid_t)number);
+    return run_of_process((pid_t)number);
+}
+
+struct run *run_of_argument(const char *pid)
+{
+    struct run *run = run_with_process(pid);
     if (!run)
         fail("process %s is in no run that keeps statistics and that this user can read; "
              "'syncshim stats' lists the runs",

@@ -9,11 +9,12 @@ static const char help[] =
     "With neither, lists the runs. An orphaned run, whose last process was killed,\n"
     "is also finished: its dump is written and its memory freed.\n\n"
     "  -j, --json          print the dump's JSON instead of the table\n"
-    "  -f, --files N|all   how many files the table shows (default 10)\n"
+    "  -p, --prometheus    print the figures in Prometheus's text format\n"
+    "  -f, --files N|all   how many files are shown (default 10)\n"
     "  -o, --output DUMP   write an orphaned run's dump here instead\n";
 
 struct request {
-    bool json;
+    bool json, prometheus;
     size_t file_limit;
     const char *dump;
 };
@@ -39,15 +40,16 @@ static bool take_report(struct report *report, const char *source, const char *d
 
 static struct request read_options(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
-                                            {"files", required_argument, NULL, 'f'},
-                                            {"output", required_argument, NULL, 'o'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},        {"prometheus", no_argument, NULL, 'p'},
+        {"files", required_argument, NULL, 'f'}, {"output", required_argument, NULL, 'o'},
+        {"help", no_argument, NULL, 'h'},        {0}};
     struct request request = {.file_limit = USUAL_FILE_LIMIT};
     for (int letter; (letter = next_option(argc, argv, options, false, help)) != -1;) {
         if (letter == 'j')
             request.json = true;
+        else if (letter == 'p')
+            request.prometheus = true;
         else if (letter == 'o')
             request.dump = optarg;
         else if (strcmp(optarg, "all") == 0)
@@ -66,6 +68,8 @@ int stats_command(int argc, char **argv)
         fail("stats shows one dump or two, not %d", count);
     if (count != 1 && (request.json || request.dump))
         fail("%s needs exactly one dump or process id", request.json ? "--json" : "-o");
+    if (request.prometheus && (count != 1 || request.json))
+        fail("--prometheus needs exactly one dump or process id, and no --json");
     if (count == 0) {
         if (!print_runs())
             print("No live or orphaned run keeps statistics that this user can read.");
@@ -78,6 +82,8 @@ int stats_command(int argc, char **argv)
         finished &= take_report(&reports[i], argv[optind + i], request.dump);
     if (count == 2)
         print_side_by_side(reports, argv + optind);
+    else if (request.prometheus)
+        print_prometheus(reports, request.file_limit);
     else if (request.json)
         report_write_json(&standard_output, reports);
     else

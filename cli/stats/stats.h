@@ -13,12 +13,17 @@ void report_load(struct report *report, const char *path);
 
 void print_side_by_side(const struct report reports[2], char *const names[2]);
 
+/* ---- prometheus.c ---- */
+
+void print_prometheus(const struct report *report, size_t file_limit);
+
 /* ---- runs.c ---- */
 
 /* The run of which the process is, or was, a member; or NULL. */
 struct run *run_of_process(pid_t pid);
 
-/* The same for a user's argument, which must name one. */
+/* The same for a user's argument, which must be a process id. The second also needs a run. */
+struct run *run_with_process(const char *pid);
 struct run *run_of_argument(const char *pid);
 
 /* Fills a zeroed report. */

@@ -157,30 +157,49 @@ static size_t find_changes(struct change *changes, const struct subtotal *before
     return count;
 }
 
+enum { NAME_WIDTH = 26 };
+
+/* A path's end says most. */
+static const char *end_of(const char *name, size_t width, char shown[NAME_WIDTH + 2])
+{
+    size_t length = strlen(name);
+    bool cut = length > width;
+    name += cut ? length - width : 0;
+    while (cut && (*name & 0xc0) == 0x80)
+        name++;
+    snprintf(shown, NAME_WIDTH + 2, "%s%s", cut ? "<" : "", name);
+    return shown;
+}
+
 static void show_groups(const struct frame *frame, const char *title, const struct subtotal *before,
                         const struct subtotal *now, size_t limit)
 {
-    enum { NAME_WIDTH = 26 };
     static struct change changes[CLASS_COUNT + MAX_FILE_ROWS];
     size_t count = find_changes(changes, before, now);
     static const int widths[] = {-(NAME_WIDTH + 1), 10, 10, 9, 10, 7};
     SHOW_ROW(frame, true, widths, title, "READ/s", "WRITTEN/s", "SYNCS/s", "SYNC P99", "BUSY%");
     for (const struct change *each = changes; each < changes + count && limit; each++, limit--) {
         struct activity syncs = with_latency(each->before, each->now, CALLS_SYNC);
-        /* A path's end says most. */
-        size_t length = strlen(each->name);
-        bool cut = length > NAME_WIDTH;
-        const char *name = each->name + (cut ? length - NAME_WIDTH : 0);
-        while (cut && (*name & 0xc0) == 0x80)
-            name++;
         char shown[NAME_WIDTH + 2];
-        snprintf(shown, sizeof shown, "%s%s", cut ? "<" : "", name);
         SHOW_ROW(
-            frame, false, widths, shown,
+            frame, false, widths, end_of(each->name, NAME_WIDTH, shown),
             byte_rate(frame, totals(each->before, each->now, VIEW_ASKED, CALLS_READ).bytes).text,
             byte_rate(frame, totals(each->before, each->now, VIEW_ASKED, CALLS_WRITE).bytes).text,
             rate(frame, syncs.count).text, format_duration(syncs.p99_ns).text,
             busy_percent(frame, each->total_ns).text);
+    }
+}
+
+static void show_slowest(const struct frame *frame, const struct slow_report *call)
+{
+    enum { MOST = 5, PATH_WIDTH = 18 };
+    static const int widths[] = {-13, 8, 7, -16, -11, 0};
+    SHOW_ROW(frame, true, widths, "SLOWEST (UTC)", "TOOK", "PID", "BY", "IN", "PATH");
+    for (unsigned shown = 0; call && shown < MOST; call = call->next, shown++) {
+        char path[NAME_WIDTH + 2];
+        SHOW_ROW(frame, false, widths, format_time_of_day(call->time_us).text,
+                 format_measured(call->duration_ns).text, format_count(call->pid).text, call->role,
+                 call->call, end_of(call->path, PATH_WIDTH, path));
     }
 }
 
@@ -194,7 +213,11 @@ void show_frame(const struct screen *screen, const struct report *before, const 
     static const char *const verdicts[] = {[DURABLE_NO] = "NOT durable",
                                            [DURABLE_UNKNOWN] = "Durability unknown",
                                            [DURABLE_YES] = "Durable"};
-    show(frame, false, "%s under %s", verdicts[now->durability], now->policy);
+    if (now->changes)
+        show(frame, false, "%s so far; since change %ju under %s", verdicts[now->durability],
+             (uintmax_t)now->changes, now->policy);
+    else
+        show(frame, false, "%s under %s", verdicts[now->durability], now->policy);
     show(frame, false, "Up %s, %u running of %ju processes; rates over the last %s",
          format_duration(now->elapsed_ns).text, live_processes, (uintmax_t)now->processes,
          format_duration(interval_ns).text);
@@ -204,5 +227,6 @@ void show_frame(const struct screen *screen, const struct report *before, const 
     show_calls(frame, &before->usage, &now->usage);
     show_groups(frame, "CLASS", before->classes, now->classes, SIZE_MAX);
     show_groups(frame, "ROLE", before->roles, now->roles, SIZE_MAX);
+    show_slowest(frame, now->slowest);
     show_groups(frame, "FILE", before->files, now->files, screen->file_limit);
 }

@@ -48,6 +48,14 @@ SYNCSHIM_TRACE
 	a regular file, so a FIFO or _/dev/stdout_ is refused. Tracing slows every
 	call down, so do not trace a program while you measure its speed.
 
+SYNCSHIM_TRACE_SLOWER_THAN
+	A time such as *5ms*. The trace gets only the calls that took longer, and the
+	others are not slowed down.
+
+SYNCSHIM_LIVE
+	With *1*, *syncshim set* can change the rules while the program runs; see
+	*syncshim*(1). Such a run keeps statistics even without SYNCSHIM_STATS.
+
 SYNCSHIM_CLASSES
 	Your own classes of files, as in *wal=\*.redo;data=/srv/tables*. They are
 	tried before the built-in ones; see *syncshim-rules*(7).

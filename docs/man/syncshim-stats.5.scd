@@ -57,11 +57,15 @@ _issued_
 _sync time_
 	The time that the program spent in its syncs.
 
+_Slowest calls_ shows the first ten entries of *slowest*. If the rules were changed,
+_Rules over time_ shows the first rules and the last 20 changes. Both give the time
+of day in UTC.
+
 The layout of the table may change, so scripts should read the JSON.
 
 # THE JSON
 
-The dump is one JSON object in UTF-8. All times are in nanoseconds. Later releases
+The dump is one JSON object in UTF-8. Durations are in nanoseconds. Later releases
 may add members without changing the version. In a path or an argument, a byte
 that is not valid UTF-8 is written as four characters, such as *\\xff*.
 
@@ -75,14 +79,21 @@ that is not valid UTF-8 is written as four characters, such as *\\xff*.
 	16 KiB.
 
 *policy*
-	The rules, as text.
+	The rules, as text. After *syncshim set*, these are the latest.
+
+*policy_history*, *policy_changes*
+	Only a run with *--live* has these. The first lists the rules that the run began
+	with and each change, oldest first. An entry has *policy*, and the moment from
+	which it held, both as *elapsed_ns* and as *time* in seconds since the epoch.
+	The list keeps the latest 4094 changes, or as many as 240 KiB of rules allow.
+	*policy_changes* is the number of all changes.
 
 *durability*
 	Whether the program's syncs protected its data from a power cut. It does not
 	tell you whether the program made enough syncs.
 
 	The value is "no" if any rule has a policy that weakens syncs, even if that rule
-	matched nothing. It is also "no" if persistent memory was emulated. Otherwise it
+	matched nothing or was later replaced. It is also "no" if persistent memory was emulated. Otherwise it
 	is "unknown" if syncs may have bypassed the library, or if another library may
 	have dropped them. In all other cases it is "yes".
 
@@ -146,6 +157,13 @@ that is not valid UTF-8 is written as four characters, such as *\\xff*.
 	A list with the same figures for each file. An entry has the members *path*,
 	*class*, *calls*, *issued* and *spill*. *sync* and *syncfs* belong to no file.
 
+*slowest*
+	The 20 slowest calls that the program asked for, slowest first. Each has *time*,
+	*pid*, *role*, *call*, *path* and *duration_ns*. *time* is when the call began,
+	in seconds since the epoch with 6 decimals, or 0 if a sandbox hid the clock.
+	*path* is empty for *sync* and *syncfs*. A dump from an older release lacks this
+	member.
+
 The dump has room for 16384 files and 64 roles. Further files are added up in one
 entry for each class, named "(other files)". Further roles are added up in
 "(other roles)". The totals therefore stay exact. *spill* is true in these entries
@@ -174,6 +192,8 @@ run's memory for statistics was used up.
 ## Rules
 
 *rules* has one object for each rule, in the order in which the rules were written.
+The rules that *syncshim set* brought in follow. A rule that was set several times
+has one object, whose *files* is the most that it matched in one set of rules.
 
 *rule*
 	The text of the rule.
@@ -342,7 +362,11 @@ Each of these changes *durability* from "yes" to "unknown".
 	*; pass*.
 
 *inherited_sync*
-	A descriptor already had O_SYNC or O_DSYNC, so its writes stayed synchronous.
+	A descriptor already had O_SYNC or O_DSYNC when it was inherited or the rules
+	changed, so its writes stayed synchronous.
+
+*stale_rules*
+	A process could not follow *syncshim set*, in a sandbox or for lack of memory.
 
 *no_proc*
 	The paths of some files were unknown, because /proc is missing.
@@ -366,6 +390,13 @@ Each of these changes *durability* from "yes" to "unknown".
 
 *trace_lost*
 	Some rows of the trace could not be written.
+
+*history_cut*
+	*policy_history* lacks the older changes.
+
+*rules_forgotten*
+	*syncshim set* brought in over 32 different sets of rules. *rules* lacks the
+	figures of the older ones. Their calls are still counted everywhere else.
 
 *no_statistics*
 	The run keeps no statistics, because SYNCSHIM_STATS is not set.
@@ -516,11 +547,43 @@ The flags are:
 |  *exchange*
 :  The rename swapped the two names.
 
+With *--slower-than*, the first row is no call. It has *slower_than* under *call*,
+and the limit under *duration*, so that a reader can tell that calls are missing.
+
 A trace from an older release ends each row at *result*, and has no rows for the
 calls on names.
 
 A field is quoted if it contains a comma, a quote or a line break. Paths are
 otherwise written byte for byte, so they may not be valid UTF-8.
+
+# METRICS
+
+*syncshim stats --prometheus* prints a dump or a run in Prometheus's text format.
+Each name begins with *syncshim\_*, and times are in seconds.
+
+*calls_total*, *errors_total*, *bytes_total*, *busy_seconds_total*
+	The figures of each call, with the labels *call* and *side*. The side is *asked*
+	or *issued*. The same four names follow with the prefixes *class\_*, *role\_* and
+	*file\_*, and with the further labels *class*, *role* or *path*.
+
+*call_duration_seconds*
+	A histogram of the calls that the program asked for, by *class* and *call*. Its
+	14 bounds go from 10 microseconds to 10 seconds, and are accurate to 2%.
+
+*durable*, *run_info*
+	The first is 1 if *durability* is "yes". The second is always 1, and has the
+	labels *policy* and *durability*.
+
+*elapsed_seconds*, *processes_total*, *policy_changes_total*, *slowest_call_seconds*
+	The run's time, its processes, its changes of rules, and its slowest call.
+
+*rule_rewritten_total*, *warnings*
+	The calls that each *rule* changed, and the number of warnings with each *code*.
+
+The number of series does not grow with the run's files or processes. There are
+series for at most 65 roles and 64 rules, and for the 10 files with the most time in
+I/O unless you give *--files*. In a label, a control character or a byte that is not
+valid UTF-8 is written as four characters, such as *\\xff*.
 
 # SEE ALSO
 

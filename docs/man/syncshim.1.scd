@@ -7,8 +7,10 @@ syncshim - change and measure how an unmodified program reaches the disk
 # SYNOPSIS
 
 *syncshim run* [*-p* _rules_] [*-o* _dump_] [_option_...] [*--*] _command_...++
+*syncshim set* [*--plugin* _file_]... _pid_ _rules_++
 *syncshim stats* [_option_...] [_dump_|_pid_ [_dump_|_pid_]]++
 *syncshim top* [_option_...] [_pid_]++
+*syncshim timeline* _trace_ *-o* _file_++
 *syncshim doctor* [_option_...] [*--*] _command_...++
 *syncshim policies* [*--plugin* _file_]... [_name_...]++
 *syncshim path*++
@@ -39,10 +41,14 @@ The tool has these commands:
 
 |[ *run*
 :< Run a command under the library.
+|  *set*
+:  Change the rules of a run while it goes on.
 |  *stats*
 :  Show a saved dump, or the statistics of a live run.
 |  *top*
 :  Watch a live run.
+|  *timeline*
+:  Draw the latency in a trace over time, or convert the trace for Perfetto.
 |  *doctor*
 :  Check that the library can see a command's I/O.
 |  *policies*
@@ -99,6 +105,15 @@ standard error.
 	Write a row of CSV for each call to this file, which must be a regular file.
 	The default is the value of SYNCSHIM_TRACE.
 
+*--slower-than* _time_
+	Give the trace only the calls that took longer than _time_, such as *5ms*.
+	A quicker call then costs no system call and no lock, so the trace can stay
+	on. The statistics still count every call. *syncshim audit* refuses such a
+	trace, because it needs every call.
+
+*--live*
+	Let *syncshim set* change the rules while the command runs.
+
 *-q*, *--quiet*
 	Do not print the table. A dump that you asked for is still written.
 
@@ -144,6 +159,54 @@ _The command never loads the library_, as with a static or setuid program.
 	The tool prints a warning, and writes a dump that holds only that warning.
 	For a static or Go program, use *--via seccomp*.
 
+# SET
+
+```
+syncshim run --live -o run.json -- postgres -D data &
+syncshim set $(head -1 data/postmaster.pid) 'delay:time=20ms@class=wal'
+```
+
+*set* replaces the rules of the run that the process _pid_ belongs to. The run
+must have been started with *--live* or SYNCSHIM_LIVE=1. Only the run's user and
+root can change it. If the run has changed from root to another user, both can.
+
+Every call that begins after *set* has returned follows the new rules, in every
+process, including those that start later. A call that is under way finishes
+under the rules that it began with. There is no limit to the number of changes.
+If *set* refuses a change, it says why and exits with 125, and the rules stay as
+they were. If it is killed, the change has either happened whole or not at all.
+
+Policies count from zero at each change, so *fail:times=1* fails one more call
+each time that you set it. The dump lists which rules held when, and is durable
+only if all of them were. *top* and *stats* show the rules that are in force.
+
+*--plugin* _file_
+	A plug-in whose policy the rules name. *set* loads it to check the options.
+	The run must have been started with the same plug-in, even if its first
+	rules did not use it. *set* never loads a plug-in because the run has it.
+
+Some things cannot follow a change:
+
+- *sort* and *pmem* hold files. A change cannot add or remove them, or alter
+  their options, their selectors or the steps after them. It can put steps
+  before them, as in *delay:time=5ms+sort*, and change the other rules.
+- An open file keeps its flags. If it was opened with O_SYNC or O_DSYNC under
+  durable rules, its writes stay synchronous until it is opened again.
+  *buffered* and *noatime* also act only on later opens. *set* warns of both.
+  In the other direction, a file that was opened under *noop* gets real syncs
+  as soon as the rules ask for them.
+- If the name of a file itself is a symbolic link, later rules match only the
+  path that the link leads to. Links to directories work as usual.
+- A plug-in that has a *start* callback can be used only with options that it
+  had in the run's first rules.
+- A process whose seccomp filter forbids the library's system calls stays with
+  its earlier rules. The dump then has the warning *stale_rules*.
+- A change has room for about 150 rules, and for two steps of *delay*,
+  *prealloc* or *writebehind* in one chain.
+
+A live run always keeps statistics, and reserves another 200 MiB of address
+space, of which it uses little. Its opens make a few more system calls.
+
 # STATS
 
 ```
@@ -166,8 +229,12 @@ does that as the user who owns the run.
 *-j*, *--json*
 	Print JSON, in the format of a dump, instead of the table.
 
+*-p*, *--prometheus*
+	Print the figures in Prometheus's text format. *syncshim-stats*(5) lists the
+	metrics.
+
 *-f*, *--files* _n_|*all*
-	The number of files that the table shows. The default is 10.
+	The number of files that the table or the metrics show. The default is 10.
 
 *-o*, *--output* _dump_
 	Write the dump of an orphaned run to this file, instead of the file that the
@@ -184,7 +251,7 @@ syncshim top
 ```
 
 *top* shows the activity of a live run by call, by class of file, by role of
-process and by file. If more than one run is live, give the _pid_ of a process
+process and by file, and the five slowest calls since the run began. If more than one run is live, give the _pid_ of a process
 in the run. Press *q* to quit and the space bar to pause. The arrow and page
 keys scroll.
 
@@ -201,6 +268,31 @@ it can exceed 100. A call is counted when it returns.
 *-b*, *--batch*
 	Print each update as plain text. This is the default if the output is not a
 	terminal.
+
+# TIMELINE
+
+```
+syncshim run -t trace.csv --slower-than 1ms -- postgres -D data
+syncshim timeline trace.csv -o trace.html
+```
+
+*timeline* shows when the calls of a trace were slow, and in which processes and
+files. It reads a trace that a spreadsheet has saved again too.
+
+*-o*, *--output* _file_
+	The file to write. Its name must end in *.html* or *.json*. Repeat the
+	option to write both.
+
+The HTML file is one page that needs no script and no network. It has a chart of
+latency over time for each class of file and for each role, and a table of the
+slowest calls. The trace's time is cut into 240 intervals. For each, a chart shows
+the slowest sync, write, read and other call, and the median sync. If there are
+more than 12 roles, those that spent the least time in calls share one chart.
+
+The JSON file is in the Trace Event format, which Perfetto and chrome://tracing
+open. Each call is one complete event, with *ts* and *dur* in microseconds from
+the first call. Each process has a track. The trace does not name threads, so
+calls that overlap within a process are put on further lines of its track.
 
 # DOCTOR
 
@@ -315,12 +407,15 @@ SYNCSHIM_POLICY, SYNCSHIM_STATS, SYNCSHIM_TRACE
 	*-o* and *-t* of *run* override them. If SYNCSHIM_STATS is set and *-o* is
 	not given, *run* writes that dump and also prints the table.
 
+SYNCSHIM_LIVE, SYNCSHIM_TRACE_SLOWER_THAN
+	These are the library's settings for *--live* and *--slower-than*.
+
 SYNCSHIM_CLASSES
 	Your own classes of files. *run*, *compare* and *crashtest* use these after
 	those given with *--class*.
 
 SYNCSHIM_PLUGINS
-	Plug-ins to load, as paths separated by colons. *run*, *policies*, *compare*
+	Plug-ins to load, as paths separated by colons. *run*, *set*, *policies*, *compare*
 	and *crashtest* use these as well as those given with *--plugin*. *stats*,
 	*top* and *compare --load* never load a plug-in.
 

@@ -26,7 +26,11 @@ struct file {
     uint16_t rule;    /* the first rule without role= that selects it */
     uint64_t device, number;
     struct inode *inode; /* NULL unless a policy has `inode_size`, or when that table is full */
-    uint64_t role_rules, path_hash;
+    union {
+        uint64_t role_rules;
+        const struct rule *held_rule; /* in a live run's calls: see shim/engine/governing.h */
+    };
+    uint64_t path_hash;
     uint32_t name_epoch;
     uint16_t row, symlink_dir;
 };

@@ -3,74 +3,6 @@
 #include "kernel.h"
 #include "policies/support/timing.h"
 
-/* ---- Building ---- */
-
-static const struct step *step_in_rule(const struct rule *rule, const struct policy *policy)
-{
-    for (unsigned i = 0; i < rule->step_count; i++)
-        if (rule->steps[i].policy == policy)
-            return &rule->steps[i];
-    return NULL;
-}
-
-static const struct step *first_step(const struct ruleset *rules, const struct policy *policy)
-{
-    const struct step *step = NULL;
-    for (unsigned i = 0; i < rules->count && !step; i++)
-        step = step_in_rule(&rules->rules[i], policy);
-    return step;
-}
-
-static bool wants_reads(const struct step *chain)
-{
-    while (chain && !(chain->policy->read && (chain->calls & CALLS_READ)))
-        chain = chain->next;
-    return chain;
-}
-
-static void prepend(struct rule *rule, struct step *step)
-{
-    step->next = rule->chain;
-    rule->chain = step;
-    if (step->policy->read && (step->calls & CALLS_READ)) {
-        bool alone = !wants_reads(step->next);
-        rule->read_gate = alone && (step->policy->traits & POLICY_GATES_READS) ? step : NULL;
-    }
-    rule->calls |= step->policy->read ? step->calls : step->calls & ~(call_set)CALLS_READ;
-    if (step->policy->traits & POLICY_WEAKENS)
-        rule->weakened |= step->calls;
-}
-
-static bool add_unselected_steps(struct ruleset *rules, const struct step *owner)
-{
-    struct step *copies = pages_take((rules->count + 1) * sizeof *copies);
-    if (!copies)
-        return false;
-    for (unsigned i = 0; i <= rules->count; i++) {
-        if (step_in_rule(&rules->rules[i], owner->policy))
-            continue;
-        copies[i] = *owner;
-        copies[i].unselected = true;
-        prepend(&rules->rules[i], &copies[i]);
-    }
-    return true;
-}
-
-bool chain_link(struct ruleset *rules)
-{
-    for (unsigned i = 0; i < rules->count; i++) {
-        struct rule *rule = &rules->rules[i];
-        for (unsigned s = rule->step_count; s-- > 0;)
-            prepend(rule, &rule->steps[s]);
-    }
-    for (const struct policy *const *policy = rules->policies; *policy; policy++) {
-        const struct step *owner = (*policy)->owner ? first_step(rules, *policy) : NULL;
-        if (owner && !add_unselected_steps(rules, owner))
-            return false;
-    }
-    return true;
-}
-
 /* ---- Running ---- */
 
 static policy_callback *callback_for(const struct policy *policy, call_set call)
@@ -113,6 +45,7 @@ static int notify_step(const struct step *step, enum notice notice, const struct
 
 int notify(enum notice notice, const struct file *file)
 {
+    HOLD_RULES(file);
     int saved = errno, first_error = 0;
     for (const struct step *step = rule_of(file)->chain; step; step = step->next) {
         int error = notify_step(step, notice, file);

@@ -108,11 +108,11 @@ static void match(struct file *file, const char *opened, const char *resolved, b
     file->path_hash = text_hash(resolved);
     file->rule =
         (uint16_t)rules_match_file(&this_run.rules, opened, resolved, class, &file->role_rules);
-    if (!this_run.counting || file->fd < 0)
+    if (!this_run.counting || (file->fd < 0 && !this_run.live))
         return;
     file->row = (uint16_t)file_row_for(resolved, file);
-    if (!file->role_rules) /* else it depends on who makes each call */
-        count_match(&this_run.rules.rules[file->rule], file);
+    if (file->fd >= 0 && !file->role_rules) /* else it depends on who makes each call */
+        count_governed(file);
 }
 
 /* With whichever of the two paths could be found. */

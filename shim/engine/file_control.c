@@ -23,7 +23,7 @@ static int set_flags(struct file *file, int wanted)
     if ((after.flags ^ after.kernel_flags) != (file->flags ^ file->kernel_flags)) {
         open_flags_write(&after);
         if (changed && this_run.counting)
-            count_rewritten(rule_of(file));
+            count_rewritten_for(file);
     }
     descriptor_update(&after);
     /* The flags belong to the open file, which other descriptors and processes may share. */

@@ -126,5 +126,10 @@ bool inode_was_reused(const struct file *file)
     if (shim.owns_files && (file->kernel_flags & O_ACCMODE) == O_RDONLY)
         file_was_renumbered(file, generation);
     uint64_t before = generation ? atomic_exchange(&file->inode->generation, generation) : 0;
-    return before && before != generation;
+    bool reused = before && before != generation;
+    /* The rules that left this state may not be in force now, and so would not hear of it. */
+    size_t offset = this_run.rules.live_inode_offset;
+    if (reused && this_run.live)
+        memset((char *)file->inode + offset, 0, entry_size - offset);
+    return reused;
 }

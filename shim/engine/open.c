@@ -60,7 +60,7 @@ static void opened(int fd, const struct origin *origin, bool as_stream, bool cre
     if (changed)
         open_flags_write(&file);
     if ((changed & (O_DIRECT | O_NOATIME)) && this_run.counting)
-        count_rewritten(rule_of(&file));
+        count_rewritten_for(&file);
     struct op op = op_new(CALL_OPEN, &file);
     account(&op, fd, ns);
     op.call = CALL_CREATE;

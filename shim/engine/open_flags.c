@@ -26,6 +26,8 @@ bool open_flags_possible(int flags)
 {
     if (!shim.changes_flags || (flags & O_PATH))
         return false;
+    if (this_run.live)
+        return true;
     for (unsigned i = 0; i < this_run.rules.count; i++) {
         const struct rule *rule = &this_run.rules.rules[i];
         if (weakens(rule, flags) || through_chain(rule, flags) != flags)
@@ -36,6 +38,7 @@ bool open_flags_possible(int flags)
 
 int open_flags_choose(const struct file *file)
 {
+    HOLD_RULES(file);
     const struct rule *rule = rule_of(file);
     int flags = file->kind == FILE_REGULAR ? through_chain(rule, file->flags) : file->flags;
     return weakens(rule, flags) ? flags & ~O_SYNC : flags;

@@ -4,15 +4,25 @@
 #include "shim/base/clock.h"
 #include "shim/base/pointers.h"
 #include "shim/run/counters.h"
+#include "shim/run/slowest.h"
 #include "shim/run/trace.h"
+
+__attribute__((noinline)) static void trace_with_rule(const struct op *op, ssize_t result,
+                                                      uint64_t ns)
+{
+    const struct file *file = op->file;
+    HOLD_RULES(file);
+    trace_call(op, rule_of(file), result, ns);
+}
 
 ALWAYS_INLINE void conclude(const struct op *op, enum side side, ssize_t result, uint64_t ns)
 {
     count_call(op, side, result, ns);
+    count_if_slow(op, ns);
     if (unlikely(op->file->role_rules))
-        count_match(rule_of(op->file), op->file);
+        count_governed(op->file);
     if (unlikely(this_run.tracing))
-        trace_call(op, rule_of(op->file), result, ns);
+        trace_with_rule(op, result, ns);
 }
 
 void account(const struct op *op, ssize_t result, uint64_t ns)
@@ -58,8 +68,19 @@ ALWAYS_INLINE ssize_t run_rule(const struct rule *rule, struct op *op)
     return result;
 }
 
+__attribute__((noinline)) static ssize_t with_rules_held(ssize_t (*way)(struct op *), struct op *op)
+{
+    const struct file *given = op->file;
+    HOLD_RULES(op->file);
+    ssize_t result = way(op);
+    op->file = given;
+    return result;
+}
+
 ssize_t submit(struct op *op)
 {
+    if (needs_hold(op->file))
+        return with_rules_held(submit, op);
     const struct rule *rule = rule_of(op->file);
     if (!(rule->calls & CALL_BIT(op->call)))
         return submit_unchanged(op);
@@ -129,6 +150,8 @@ static ssize_t refuse_read(const struct op *op)
 
 ssize_t submit_transfer(struct op *op)
 {
+    if (needs_hold(op->file))
+        return with_rules_held(submit_transfer, op);
     const struct file *file = op->file;
     const struct rule *rule = rule_of(file);
     struct request request = {0};

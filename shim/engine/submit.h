@@ -40,5 +40,6 @@ static inline bool transfer_is_plain(enum call call, const struct file *file)
     const struct rule *rule = rule_of(file);
     bool wanted = (rule->calls & CALL_BIT(call)) &&
                   !((CALL_BIT(call) & CALLS_READ) && read_passes_gate(rule, file));
-    return !wanted && !(file->flags & O_DSYNC) && !((file->flags ^ file->kernel_flags) & O_ACCMODE);
+    return !wanted && !this_run.live && !(file->flags & O_DSYNC) &&
+           !((file->flags ^ file->kernel_flags) & O_ACCMODE);
 }

@@ -124,7 +124,7 @@ WRAPPER(int, aio_fsync, (int kind, struct aiocb *request))
     if ((kind != O_SYNC && kind != O_DSYNC) || !request || !governed(request->aio_fildes, &file))
         return REAL(aio_fsync)(kind, request);
     struct op op = op_new(kind == O_SYNC ? CALL_FSYNC : CALL_FDATASYNC, &file);
-    if (rule_of(&file)->calls & CALL_BIT(op.call))
+    if (rule_wants(&file, op.call))
         return sync_in_place(&op, request);
     op.request = &(struct request){.perform = queue_sync, .arguments = request};
     return (int)to_libc(submit_unchanged(&op));

@@ -54,6 +54,8 @@ static struct needs read_rules(const struct settings *settings)
     const struct policy *const *known = plugins_load(settings->plugins, policies, error);
     if (!known || !rules_parse(settings->policy, known, &this_run.rules, error))
         refuse(error);
+    this_run.live = this_run.rules.changeable = shim.changes_flags = settings->live;
+    this_run.trace_slower_than_ns = settings->trace_slower_than_ns;
     struct needs needs = {0};
     unsigned rule = 0;
     for (const struct step *step = NULL; (step = step_after(step, &rule));) {
@@ -187,10 +189,16 @@ static uint32_t copy_command(char command[COMMAND_SIZE])
     return (uint32_t)(text.length && !command[text.length - 1] ? text.length : text.length + 1);
 }
 
+/* A live run matches later rules against the paths in its table of files. */
+static bool keeps_statistics(void)
+{
+    return reference.dump_path[0] || reference.trace_path[0] || this_run.live;
+}
+
 static void describe_run(struct run *run)
 {
     run_record_plugins(run, &this_run.rules);
-    run->counting = reference.dump_path[0] || reference.trace_path[0];
+    run->counting = keeps_statistics();
     run->owns_files = shim.owns_files;
     if (!run->counting)
         return;
@@ -205,7 +213,7 @@ static void describe_run(struct run *run)
 
 static void begin_run(const struct settings *settings, struct needs needs)
 {
-    bool has_output = reference.dump_path[0] || reference.trace_path[0];
+    bool has_output = keeps_statistics();
     bool required = has_output || needs.shared_state;
     /* Selectors can do without it, at the price of missing other processes' renames. */
     if (!required && !(needs.interposing && this_run.rules.selects_files))

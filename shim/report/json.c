@@ -1,4 +1,5 @@
 /* The dump as JSON. docs/man/syncshim-stats.5.scd describes it. */
+#include "shim/base/text.h"
 #include "shim/report/output.h"
 
 /* JSON has no way to hold a byte that is not UTF-8, so such a byte becomes the text \xNN. */
@@ -192,6 +193,44 @@ static void put_diagnostics(struct output *out, const struct diagnostic *each)
     put(out, "]");
 }
 
+static void time_member(struct output *out, const char *lead, uint64_t us)
+{
+    char fraction[8];
+    struct text text = text_in(fraction, sizeof fraction);
+    text_add_number(&text, us % 1000000 + 1000000); /* the extra 1 keeps the zeros */
+    fraction[0] = '.';
+    number_member(out, lead, "time", us / 1000000);
+    put(out, fraction);
+}
+
+static void put_slowest(struct output *out, const struct slow_report *each)
+{
+    put(out, ",\n  \"slowest\": [");
+    for (; each; each = each->next) {
+        time_member(out, "\n    {", each->time_us);
+        number_member(out, ", ", "pid", each->pid);
+        string_member(out, ", ", "role", each->role);
+        string_member(out, ", ", "call", each->call);
+        string_member(out, ", ", "path", each->path);
+        number_member(out, ", ", "duration_ns", each->duration_ns);
+        put(out, each->next ? "}," : "}");
+    }
+    put(out, "]");
+}
+
+static void put_history(struct output *out, const struct report *report)
+{
+    number_member(out, ",\n  ", "policy_changes", report->changes);
+    put(out, ",\n  \"policy_history\": [");
+    for (const struct period *each = report->history; each; each = each->next) {
+        time_member(out, "\n    {", each->time_us);
+        number_member(out, ", ", "elapsed_ns", each->elapsed_ns);
+        string_member(out, ", ", "policy", each->policy);
+        put(out, each->next ? "}," : "}");
+    }
+    put(out, "]");
+}
+
 static void put_system(struct output *out, const struct report *report)
 {
     string_member(out, ",\n  \"system\": {", "kernel", report->kernel);
@@ -230,5 +269,9 @@ void report_write_json(struct output *out, const struct report *report)
         string_member(out, line, "durability", durability_names[report->durability]);
         put_diagnostics(out, report->diagnostics);
     }
+    if (report->has_slowest)
+        put_slowest(out, report->slowest);
+    if (report->history)
+        put_history(out, report);
     put(out, "\n}\n");
 }

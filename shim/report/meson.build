@@ -3,6 +3,7 @@ report_sources = files(
   'finish.c',
   'json.c',
   'model.c',
+  'moments.c',
   'output.c',
   'snapshot.c',
   'sums.c',

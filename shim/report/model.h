@@ -91,6 +91,20 @@ struct filesystem {
     const char *mount, *type, *options, *scheduler; /* empty when unknown */
 };
 
+/* A time of day is in microseconds since 1970, which a double in JSON can hold; 0 if unknown. */
+struct slow_report {
+    struct slow_report *next;
+    uint64_t time_us, pid, duration_ns;
+    const char *role, *call, *path;
+};
+
+/* The rules of a live run from some moment on. */
+struct period {
+    struct period *next;
+    uint64_t elapsed_ns, time_us;
+    const char *policy;
+};
+
 enum { NO_RULE = -1 };
 
 /* A warning. docs/man/syncshim-stats.5.scd lists the codes. */
@@ -119,6 +133,10 @@ struct report {
     struct rule_report *rules;
     struct entry *unseen;
     struct diagnostic *diagnostics;
+    bool has_slowest;
+    struct slow_report *slowest;
+    uint64_t changes;       /* of the rules; `history` may lack the older ones */
+    struct period *history; /* NULL unless the run accepts changes */
 };
 
 /* Adds an entry at the end, and copies the texts. `text` may be NULL. */

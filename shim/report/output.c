@@ -166,3 +166,15 @@ struct quantity format_size(uint64_t bytes)
                                         {1 << 30, " GiB"}, {1ULL << 40, " TiB"}, {0, NULL}};
     return bytes ? format_quantity(bytes, units) : (struct quantity){"-"};
 }
+
+struct quantity format_time_of_day(uint64_t us)
+{
+    static const struct {
+        uint8_t place, base;
+    } digits[] = {{11, 10}, {10, 10}, {9, 10}, {7, 10}, {6, 6}, {4, 10}, {3, 6}, {1, 10}, {0, 10}};
+    struct quantity time = {"00:00:00.000"};
+    uint64_t rest = us / 1000 % (UINT64_C(24) * 3600 * 1000);
+    for (size_t i = 0; i < LENGTH_OF(digits); rest /= digits[i++].base)
+        time.text[digits[i].place] = (char)('0' + rest % digits[i].base);
+    return us ? time : (struct quantity){"-"};
+}

@@ -51,6 +51,9 @@ struct quantity format_duration(uint64_t ns);
 /* For a time that was measured, so that 0 is "0 ns". */
 struct quantity format_measured(uint64_t ns);
 
+/* The time of day in UTC, as in "14:03:59.120"; "-" for 0. */
+struct quantity format_time_of_day(uint64_t us);
+
 /* ---- json.c and table.c ---- */
 
 void report_write_json(struct output *out, const struct report *report);

@@ -1,6 +1,7 @@
 #include "shim/report/snapshot.h"
 #include "policies/support/reporter.h"
 #include "shim/base/clock.h"
+#include "shim/run/live.h"
 
 #include <string.h>
 #include <time.h>
@@ -59,12 +60,11 @@ static uint64_t sum_shards(const struct tallies *tallies, const _Atomic uint64_t
     return sum;
 }
 
-static struct step_report *take_step(struct report *report, struct rule_report *rule,
-                                     unsigned index, const struct step *step, unsigned shards)
+/* `again` says that an earlier set of rules has shown the state of the policies that own files. */
+static void take_step(struct report *report, struct rule_report *rule, unsigned index,
+                      struct step_report *result, const struct step *step, unsigned shards,
+                      bool again)
 {
-    struct step_report *result = pool_take(&report->pool, sizeof *result);
-    if (!result)
-        return NULL;
     const struct policy *policy = step->policy;
     const struct tallies *tallies = step->tallies;
     result->policy = pool_copy(&report->pool, policy->name, PLUGIN_NAME_SIZE);
@@ -84,30 +84,83 @@ static struct step_report *take_step(struct report *report, struct rule_report *
         report,
         result,
         index};
-    if (policy->report)
+    if (policy->report && !(again && policy->owner))
         policy->report(step, &collector.reporter);
-    return result;
 }
 
-static struct rule_report *take_rule(struct report *report, const struct rule *rule, unsigned index,
-                                     unsigned shards)
+/* A rule that several of a live run's sets have is one entry of the report. NULL without memory. */
+static struct rule_report *entry_for(struct report *report, const struct rule *rule,
+                                     unsigned *index)
 {
-    struct rule_report *result = pool_take(&report->pool, sizeof *result);
-    if (!result)
-        return NULL;
-    const struct tallies *tallies = rule->tallies;
-    result->text = pool_copy(&report->pool, rule->text, MAX_RULES_TEXT);
-    result->files = sum_shards(tallies, &tallies->shard[0].files, shards);
-    result->rewritten = sum_shards(tallies, &tallies->shard[0].rewritten, shards);
-    result->only_counts = true;
-    struct step_report **end = &result->steps;
-    for (unsigned i = 0; i < rule->step_count; i++) {
-        *end = take_step(report, result, index, &rule->steps[i], shards);
-        if (*end)
-            end = &(*end)->next;
+    struct rule_report **place = &report->rules;
+    for (*index = 0; *place && strcmp((*place)->text, rule->text) != 0; ++*index)
+        place = &(*place)->next;
+    if (!*place && (*place = pool_take(&report->pool, sizeof **place))) {
+        (*place)->text = pool_copy(&report->pool, rule->text, MAX_RULES_TEXT);
+        (*place)->only_counts = true;
     }
-    snapshot_warn_of_rule(report, rule, index, result);
-    return result;
+    return *place;
+}
+
+static void take_rule(struct report *report, const struct rule *rule, unsigned shards, bool again)
+{
+    unsigned index;
+    struct rule_report *result = entry_for(report, rule, &index);
+    if (!result)
+        return;
+    const struct tallies *tallies = rule->tallies;
+    uint64_t files = sum_shards(tallies, &tallies->shard[0].files, shards);
+    result->files = files > result->files ? files : result->files;
+    result->rewritten += sum_shards(tallies, &tallies->shard[0].rewritten, shards);
+    struct step_report **step = &result->steps;
+    for (unsigned i = 0; i < rule->step_count; i++, step = &(*step)->next) {
+        if (!*step && !(*step = pool_take(&report->pool, sizeof **step)))
+            return;
+        take_step(report, result, index, *step, &rule->steps[i], shards, again);
+    }
+}
+
+/* Reads the sets that changes have brought in, oldest first, and returns how many there are. */
+static unsigned read_later_sets(const struct ruleset *first, struct ruleset sets[LIVE_SLOTS])
+{
+    struct live *live = first->live;
+    uint64_t changes = live_current(live).changes, born = 0;
+    unsigned count = 0;
+    for (unsigned round = 0; round < LIVE_SLOTS && born < changes; round++) {
+        struct live_slot *next = NULL;
+        uint64_t least = changes + 1;
+        for (struct live_slot *slot = live->slots; slot < live->slots + LIVE_SLOTS; slot++) {
+            uint64_t its = slot->born;
+            if (its > born && its < least) {
+                least = its;
+                next = slot;
+            }
+        }
+        born = least;
+        count += next && live_read(first, next, born, &sets[count]);
+    }
+    return count;
+}
+
+static void take_rules(struct report *report, const struct ruleset *first, unsigned shards)
+{
+    struct ruleset *sets = pool_take(&report->pool, (1 + LIVE_SLOTS) * sizeof *sets);
+    if (!sets)
+        return;
+    sets[0] = *first;
+    unsigned count = 1 + (first->live ? read_later_sets(first, sets + 1) : 0);
+    for (unsigned i = 0; i < count; i++)
+        for (unsigned r = 0; r < sets[i].count; r++)
+            take_rule(report, &sets[i].rules[r], shards, i > 0);
+    for (unsigned i = 0; i < count; i++) {
+        for (unsigned r = 0, index; r < sets[i].count; r++) {
+            const struct rule_report *counts = entry_for(report, &sets[i].rules[r], &index);
+            if (counts)
+                snapshot_warn_of_rule(report, &sets[i].rules[r], index, counts);
+        }
+        if (i > 0)
+            rules_free(&sets[i]);
+    }
 }
 
 static void take_command(struct report *report, struct run *run)
@@ -146,13 +199,12 @@ bool snapshot_take(struct report *report, struct run *run, const struct ruleset 
 
     uint32_t taken = run->next_shard;
     unsigned shards = taken < SHARDS ? taken + 1 : SHARDS;
-    struct rule_report **end = &report->rules;
-    for (unsigned i = 0; i < rules->count; i++) {
-        *end = take_rule(report, &rules->rules[i], i, shards);
-        if (*end)
-            end = &(*end)->next;
-    }
-    snapshot_warn_of_classes(report, rules);
+    take_rules(report, rules, shards);
+    if (rules->live)
+        snapshot_history(report, rules);
+    snapshot_slowest(report, run);
+    if (!report->changes) /* the sync time cannot be told apart by the rules in force */
+        snapshot_warn_of_classes(report, rules);
     snapshot_warn_of_run(report, run);
     return !report->pool.exhausted;
 }

@@ -20,6 +20,10 @@ void snapshot_warn_of_rule(struct report *report, const struct rule *rule, unsig
                            const struct rule_report *counts);
 void snapshot_warn_of_classes(struct report *report, const struct ruleset *rules);
 void snapshot_warn_of_run(struct report *report, struct run *run);
+void snapshot_slowest(struct report *report, struct run *run);
+void snapshot_history(struct report *report, const struct ruleset *first);
+void snapshot_warn_of_changes(struct report *report, const struct ruleset *first, uint64_t unlisted,
+                              bool forgot_tallies);
 
 /* True if something may have touched files without the library's knowledge. */
 bool snapshot_has_unseen_io(const struct run *run);

@@ -17,6 +17,7 @@ static void put_heading(struct output *out, const struct report *report)
     }
     put(out, "\nPolicy   ");
     put_visible(out, report->policy);
+    put(out, report->changes ? " (since the last change)" : "");
     static const char *const verdicts[] = {
         [DURABLE_NO] = "NO: a power cut can lose synced data",
         [DURABLE_UNKNOWN] = "unknown: see the warnings",
@@ -135,6 +136,41 @@ static void put_files(struct output *out, const struct subtotal *files, size_t l
     pages_give(ranks, size);
 }
 
+static void put_slowest(struct output *out, const struct slow_report *call)
+{
+    enum { MOST = 10 };
+    static const int widths[] = {-12, 9, 8, -18, -15, 0};
+    if (!call)
+        return;
+    put(out, "\nSlowest calls\n");
+    PUT_ROW(out, widths, "time (UTC)", "took", "pid", "role", "call", "path");
+    for (unsigned shown = 0; call && shown < MOST; call = call->next, shown++)
+        PUT_ROW(out, widths, format_time_of_day(call->time_us).text,
+                format_measured(call->duration_ns).text, format_count(call->pid).text, call->role,
+                call->call, *call->path ? call->path : "-");
+}
+
+/* The first rules, and the latest changes. */
+static void put_history(struct output *out, const struct report *report)
+{
+    enum { MOST = 20 };
+    static const int widths[] = {-12, 9, 0, 0};
+    size_t left = 0;
+    for (const struct period *each = report->history; each; each = each->next)
+        left++;
+    put(out, "\nRules over time, with ");
+    put_number(out, report->changes);
+    put(out, report->changes == 1 ? " change\n" : " changes\n");
+    PUT_ROW(out, widths, "from (UTC)", "elapsed", "", "rules");
+    for (const struct period *each = report->history; each; each = each->next, left--) {
+        if (each == report->history || left <= MOST)
+            PUT_ROW(out, widths, format_time_of_day(each->time_us).text,
+                    format_measured(each->elapsed_ns).text, "", each->policy);
+        if (each == report->history && (left > MOST + 1 || left <= report->changes))
+            put(out, "...\n");
+    }
+}
+
 /* One line to each entry, leaving out the numbers that are zero. */
 static void put_entries(struct output *out, const char *owner, const struct entry *entry)
 {
@@ -178,6 +214,9 @@ void report_write_table(struct output *out, const struct report *report, size_t 
     put_groups(out, "Class", report->classes);
     put_groups(out, "Role", report->roles);
     put_files(out, report->files, file_limit);
+    put_slowest(out, report->slowest);
+    if (report->changes)
+        put_history(out, report);
     put(out, "\n");
     for (const struct rule_report *rule = report->rules; rule; rule = rule->next)
         put_rule(out, rule);

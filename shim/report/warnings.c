@@ -65,11 +65,12 @@ static const struct {
                              " had other settings and started a run of its own: its I/O is not in "
                              "this dump.",
                              .hides_syncs = true},
-    [INCIDENT_INHERITED_SYNC] = {.code = "inherited_sync",
-                                 NULL,
-                                 "The file ",
-                                 " was inherited open with O_SYNC or O_DSYNC, which cannot be "
-                                 "weakened: its writes stay synchronous."},
+    [INCIDENT_INHERITED_SYNC] =
+        {.code = "inherited_sync",
+         NULL,
+         "The file ",
+         " was inherited open with O_SYNC or O_DSYNC, or opened so before the rules "
+         "changed. That cannot be weakened: its writes stay synchronous."},
     [INCIDENT_SECOND_USER] = {.code = "second_user",
                               "second_user",
                               "Processes changed to more than one user: programs that the earlier "
@@ -129,6 +130,11 @@ static const struct {
          "The program ",
          " unshared its descriptors from a thread, or shared them with another process: each later "
          "call was slower, and rules matched only resolved paths."},
+    [INCIDENT_STALE_RULES] = {.code = "stale_rules",
+                              NULL,
+                              "The program ",
+                              " could not follow a change of the rules, in a sandbox or for lack "
+                              "of memory: it made calls under earlier ones."},
     [INCIDENT_TRACE_LOST] = {.code = "trace_lost",
                              NULL,
                              "The trace ",
@@ -154,7 +160,8 @@ static const struct {
         {.code = "seccomp_presumed",
          "seccomp",
          "With --via seccomp, writes and calls on names are recorded before they are made: each is "
-         "presumed to succeed in full, and is not timed. Reads, mappings, closes, copies within the "
+         "presumed to succeed in full, and is not timed. Reads, mappings, closes, copies within "
+         "the "
          "kernel and opens that change nothing are not seen.",
          NULL},
     [INCIDENT_SECCOMP_HIDDEN] =
@@ -290,6 +297,22 @@ void snapshot_warn_of_rule(struct report *report, const struct rule *rule, unsig
     diagnostic.rule = index;
     warn(report, diagnostic, "The rule '",
          counts->files ? "' matched files but rewrote nothing." : "' matched nothing.");
+}
+
+void snapshot_warn_of_changes(struct report *report, const struct ruleset *first, uint64_t unlisted,
+                              bool forgot_tallies)
+{
+    if (unlisted)
+        warn(report, about("history_cut", "", 1),
+             "The rules changed so often that the history lacks the older changes.", "");
+    if (!forgot_tallies)
+        return;
+    warn(report, about("rules_forgotten", "", 1),
+         "The run had over 32 different sets of rules: the older ones' own figures are left out, "
+         "though their calls are counted.",
+         "");
+    for (const struct policy *const *policy = first->policies; *policy; policy++)
+        warn_of_dropped_syncs(report, *policy);
 }
 
 static bool was_asked(struct run *run, const struct row *row, call_set calls)

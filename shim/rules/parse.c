@@ -136,6 +136,15 @@ bool rules_parse(const char *text, const struct policy *const *policies, struct 
     return true;
 }
 
+bool rules_weaken(const struct ruleset *set)
+{
+    for (const struct rule *rule = set->rules; rule < set->rules + set->count; rule++)
+        for (unsigned s = 0; s < rule->step_count; s++)
+            if (rule->steps[s].policy->traits & POLICY_WEAKENS)
+                return true;
+    return false;
+}
+
 void rules_free(struct ruleset *set)
 {
     if (set->memory)

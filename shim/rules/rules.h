@@ -9,6 +9,12 @@ enum { MAX_RULES_TEXT = 16 * 1024, MAX_ROLE_RULES = 64, RULES_ERROR_SIZE = 512, 
 
 struct selector;
 
+/* The set of (rule, path) pairs behind a rule's figure for files, and the rule's number in it. */
+struct matches {
+    _Atomic uint64_t *keys;
+    uint32_t size, rule;
+};
+
 struct rule {
     const char *text;   /* as written, trimmed */
     struct step *steps; /* an array; the parser fills policy, option, calls and class_wal_named */
@@ -21,6 +27,7 @@ struct rule {
     call_set weakened;            /* what a step with POLICY_WEAKENS rewrites */
     const struct step *read_gate; /* the only step that wants reads, if it has POLICY_GATES_READS */
     struct tallies *tallies;
+    struct matches matches;
 };
 
 struct ruleset {
@@ -35,6 +42,11 @@ struct ruleset {
     uint16_t role_rules[MAX_ROLE_RULES]; /* their indexes, ascending: bit i of a mask is entry i */
     void *memory;
     size_t memory_size;
+
+    /* Of the rules that a run begins with. run_bind() sets the last two if they can be changed. */
+    bool changeable;
+    struct live *live;
+    uint32_t live_inode_offset; /* where later rules keep their state in an inode's entry */
 };
 
 /*
@@ -44,6 +56,12 @@ struct ruleset {
 bool rules_parse(const char *text, const struct policy *const *policies, struct ruleset *set,
                  char error[RULES_ERROR_SIZE]);
 void rules_free(struct ruleset *set);
+
+/* True if some step has POLICY_WEAKENS. */
+bool rules_weaken(const struct ruleset *set);
+
+/* Reads a time as in an option. `name` is what the message calls it. */
+bool time_parse(const char *name, const char *text, uint64_t *ns, char error[RULES_ERROR_SIZE]);
 
 /*
  * Returns the first rule without a role term that matches, or set->count. `role_rules` gets the

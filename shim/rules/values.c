@@ -164,6 +164,17 @@ static bool parse_typed(struct parser *parser, const struct policy_option *optio
     }
 }
 
+bool time_parse(const char *name, const char *text, uint64_t *ns, char error[RULES_ERROR_SIZE])
+{
+    struct parser parser = {.error = text_in(error, RULES_ERROR_SIZE)};
+    parser_fail(&parser, "bad value %q for %s: ", span_of(text), name);
+    int64_t value = 0;
+    bool parsed = parse_typed(&parser, &(struct policy_option){.type = OPTION_TIME},
+                              span_trim(span_of(text)), &value);
+    *ns = (uint64_t)value;
+    return parsed;
+}
+
 bool value_parse(struct parser *parser, const struct policy *policy,
                  const struct policy_option *option, struct span text, int64_t *value)
 {

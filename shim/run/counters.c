@@ -230,12 +230,12 @@ void count_stdio_writes(const struct file *file)
 /* ---- Rules ---- */
 
 /* True the first time. The set grows by levels, so that a run with few files touches few pages. */
-static bool add_match(uint64_t key)
+static bool add_match(const struct matches *matches, uint64_t key)
 {
     enum { PROBES = 8, FIRST_LEVEL = 512 };
-    for (size_t size = FIRST_LEVEL; 2 * size <= LENGTH_OF(this_run.segment->matches); size *= 2) {
+    for (size_t size = FIRST_LEVEL; 2 * size <= matches->size; size *= 2) {
         for (size_t probe = 0; probe < PROBES; probe++) {
-            _Atomic uint64_t *slot = &this_run.segment->matches[size + (key + probe) % size];
+            _Atomic uint64_t *slot = &matches->keys[size + (key + probe) % size];
             uint64_t found = *slot;
             if (!found && atomic_compare_exchange_strong(slot, &found, key))
                 return true;
@@ -249,8 +249,8 @@ static bool add_match(uint64_t key)
 
 void count_match(const struct rule *rule, const struct file *file)
 {
-    uint64_t index = (uint64_t)(rule - this_run.rules.rules);
-    if (index < this_run.rules.count && add_match(file->path_hash + index * 0x9e3779b97f4a7c15U))
+    uint64_t key = file->path_hash + rule->matches.rule * UINT64_C(0x9e3779b97f4a7c15);
+    if (rule->step_count && add_match(&rule->matches, key))
         ADD(&rule->tallies->shard[thread_shard()].files, 1);
 }
 

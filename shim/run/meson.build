@@ -1,10 +1,12 @@
 run_sources = files(
   'arrivals.c',
   'counters.c',
+  'live.c',
   'members.c',
   'plugin_records.c',
   'segment.c',
   'settings.c',
+  'slowest.c',
   'this_run.c',
   'thread.c',
   'trace.c',

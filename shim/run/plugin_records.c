@@ -95,7 +95,34 @@ static const struct policy *stand_in_for(const struct plugin_record *given, stru
     return &made->policy;
 }
 
+/* `plugins` has a stand-in for each of the run's records. */
+static bool substitute(const struct run *run, const struct policy **plugins,
+                       const struct policy *loaded, char error[RULES_ERROR_SIZE])
+{
+    static struct plugin_record record;
+    describe(&record, loaded);
+    unsigned i = 0;
+    while (plugins[i] && strcmp(plugins[i]->name, loaded->name) != 0)
+        i++;
+    if (plugins[i] && memcmp(&record, &run->plugins[i], sizeof record) == 0) {
+        plugins[i] = loaded;
+        return true;
+    }
+    struct text message = text_in(error, RULES_ERROR_SIZE);
+    text_add(&message, "the plug-in of the policy '");
+    text_add(&message, loaded->name);
+    text_add(&message, plugins[i] ? "' is not the one that the run was started with"
+                                  : "' was not loaded when the run began, and cannot be added");
+    return false;
+}
+
 bool run_read_rules(struct run *run, struct ruleset *rules, char error[RULES_ERROR_SIZE])
+{
+    return run_read_rules_with(run, policies, rules, error);
+}
+
+bool run_read_rules_with(struct run *run, const struct policy *const *loaded, struct ruleset *rules,
+                         char error[RULES_ERROR_SIZE])
 {
     static struct stand_in stand_ins[MAX_PLUGINS];
     static const struct policy *list[MAX_POLICIES + 1];
@@ -106,12 +133,16 @@ bool run_read_rules(struct run *run, struct ruleset *rules, char error[RULES_ERR
     for (unsigned i = 0; i < MAX_PLUGINS && run->plugins[i].name[0]; i++)
         list[count++] = stand_in_for(&run->plugins[i], &stand_ins[i]);
     list[count] = NULL;
+    for (loaded += count_built_in(); *loaded; loaded++)
+        if (!substitute(run, list + count_built_in(), *loaded, error))
+            return false;
 
     size_t length = strnlen(run->policy, MAX_RULES_TEXT);
     memcpy(text, run->policy, length);
     text[length] = '\0';
     if (!rules_parse(text, list, rules, error))
         return false;
+    rules->changeable = run->is_live;
     run_bind(run, rules);
     if (arena_size)
         return true;

@@ -15,3 +15,7 @@ const char *run_changed_plugin(const struct run *run, const struct ruleset *rule
  * the place of each plug-in, and lasts until the next call. On failure `error` holds one line.
  */
 bool run_read_rules(struct run *run, struct ruleset *rules, char error[RULES_ERROR_SIZE]);
+
+/* The same, but the plug-ins among `loaded` take their stand-ins' places. Each must have one. */
+bool run_read_rules_with(struct run *run, const struct policy *const *loaded, struct ruleset *rules,
+                         char error[RULES_ERROR_SIZE]);

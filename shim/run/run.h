@@ -104,6 +104,20 @@ struct tallies {
     } shard[SHARDS];
 };
 
+/* A writer that is killed loses one entry for good, so there are more than the dump shows. */
+enum { SLOWEST_SHOWN = 20, SLOWEST_ROOM = 24 };
+#define SLOW_CALL_UNFINISHED UINT64_MAX
+
+struct slow_call {
+    _Atomic uint64_t ns; /* 0 in an unused entry, and SLOW_CALL_UNFINISHED while it is written */
+    uint64_t time_ns;    /* CLOCK_REALTIME at its start; 0 if unknown */
+    pid_t pid;
+    uint16_t row;
+    uint8_t call;
+    bool has_own_path; /* its file has no row, so the path is in `slowest_paths` */
+    char role[ROLE_SIZE];
+};
+
 /* What the dump must warn of. */
 enum incident {
     INCIDENT_IO_URING,       /* detail: the program */
@@ -122,21 +136,22 @@ enum incident {
     INCIDENT_DIRECT_BINDING, /* code was bound to libc itself; detail: the call that did it */
     INCIDENT_SPLIT_RUN, /* a program was started out of the segment's reach; detail: its path */
     INCIDENT_LOST_RUN,  /* this run began because its parent's was gone; detail: the program */
-    INCIDENT_LIBRARY_UNREADABLE, /* a program was started where it cannot load; detail: its path */
-    INCIDENT_NEVER_JOINED,       /* a started program never reached the run; detail: its path */
-    INCIDENT_STACKED_PRELOAD,    /* another library defines our calls too; detail: its path */
-    INCIDENT_LONG_PATH,          /* a path is beyond PATH_MAX; detail: the program */
-    INCIDENT_LINKED_LIBURING,    /* a program contains liburing; detail: the program */
-    INCIDENT_SPLIT_DESCRIPTORS,  /* a process gave up its descriptor table; detail: the program */
-    INCIDENT_SECCOMP,            /* the run is under that front end, which sees only syncs */
-    INCIDENT_SECCOMP_PRESUMED,   /* ... or which also watches writes and names */
-    INCIDENT_SECCOMP_HIDDEN,     /* it may not look into a process; detail: the program */
-    INCIDENT_SECCOMP_REOPENED,   /* it may not take a descriptor; detail: the program */
-    INCIDENT_SECCOMP_MSYNC,      /* it let an msync through; detail: the program */
+    INCIDENT_LIBRARY_UNREADABLE,  /* a program was started where it cannot load; detail: its path */
+    INCIDENT_NEVER_JOINED,        /* a started program never reached the run; detail: its path */
+    INCIDENT_STACKED_PRELOAD,     /* another library defines our calls too; detail: its path */
+    INCIDENT_LONG_PATH,           /* a path is beyond PATH_MAX; detail: the program */
+    INCIDENT_LINKED_LIBURING,     /* a program contains liburing; detail: the program */
+    INCIDENT_SPLIT_DESCRIPTORS,   /* a process gave up its descriptor table; detail: the program */
+    INCIDENT_SECCOMP,             /* the run is under that front end, which sees only syncs */
+    INCIDENT_SECCOMP_PRESUMED,    /* ... or which also watches writes and names */
+    INCIDENT_SECCOMP_HIDDEN,      /* it may not look into a process; detail: the program */
+    INCIDENT_SECCOMP_REOPENED,    /* it may not take a descriptor; detail: the program */
+    INCIDENT_SECCOMP_MSYNC,       /* it let an msync through; detail: the program */
     INCIDENT_SECCOMP_SYNC_WRITES, /* O_SYNC or the like under it; detail: the program */
     INCIDENT_SECCOMP_ASYNC,       /* io_uring or kernel AIO under it; detail: the program */
     INCIDENT_SECCOMP_THREADS,     /* the supervisor could start no more threads */
     INCIDENT_SECCOMP_KILLED,      /* never noted: the report finds `supervisor` dead */
+    INCIDENT_STALE_RULES, /* a process could not follow a change of rules; detail: the program */
     INCIDENT_COUNT
 };
 
@@ -181,6 +196,8 @@ struct run {
     pid_t first_pid;
     uint64_t pid_namespace;      /* in which the members' ids hold; 0 if unknown */
     bool counting;               /* statistics are kept */
+    bool is_live;                /* it accepts `syncshim set` */
+    bool via_seccomp;            /* so later rules can govern only syncs */
     bool owns_files;             /* a policy has POLICY_OWNS_FILES */
     uint64_t started_ns;         /* CLOCK_MONOTONIC */
     uint64_t ns_per_tick;        /* 32.32 fixed point; 0 when the time stamp counter is not used */
@@ -199,6 +216,7 @@ struct run {
     _Atomic uint64_t devices[MAX_DEVICES]; /* st_dev of the files written or synced; 0 ends it */
     struct incident_record incidents[INCIDENT_COUNT];
     _Atomic bool full[TABLE_COUNT];
+    struct slow_call slowest[SLOWEST_ROOM];
 
     /* Memory that no dump needs, by its offsets in the segment: see run_lend(). */
     struct {
@@ -225,6 +243,7 @@ struct run {
     } trace;
 
     _Atomic uint64_t members[MAX_MEMBERS];
+    char slowest_paths[SLOWEST_ROOM][PATH_MAX];
 
     /* Every call is in exactly one role's row or in `last_resort`: these give the totals. */
     struct role_row roles[MAX_ROLES + 1]; /* the last takes the roles that found no room */

@@ -3,6 +3,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+#include "live.h"
 #include "members.h"
 #include "shim/base/clock.h"
 #include "shim/base/text.h"
@@ -32,18 +33,6 @@ static struct attachment *attachment_of(const struct run *run)
 
 /* ---- What follows `struct run` ---- */
 
-struct layout {
-    char *base; /* NULL to measure only */
-    size_t size, inode_stride;
-};
-
-static void *reserve(struct layout *layout, size_t size, size_t alignment)
-{
-    size_t offset = (layout->size + alignment - 1) / alignment * alignment;
-    layout->size = offset + size;
-    return layout->base ? layout->base + offset : NULL;
-}
-
 static size_t shared_size_of(const struct step *step)
 {
     return step->owner.shared_size_for ? step->owner.shared_size_for(step)
@@ -72,7 +61,7 @@ static const struct step *state_owner(const struct ruleset *rules, const struct 
 
 static void place_step(struct layout *layout, const struct ruleset *rules, struct step *step)
 {
-    step->tallies = reserve(layout, sizeof *step->tallies, ARENA_UNIT);
+    step->tallies = layout_reserve(layout, sizeof *step->tallies, ARENA_UNIT);
     size_t size;
     const struct step *owner = state_owner(rules, step, &size);
     if (owner != step) {
@@ -80,9 +69,17 @@ static void place_step(struct layout *layout, const struct ruleset *rules, struc
         step->inode_offset = owner->inode_offset;
         return;
     }
-    step->shared = reserve(layout, size, size >= PAGE ? PAGE : ARENA_UNIT);
+    step->shared = layout_reserve(layout, size, size >= PAGE ? PAGE : ARENA_UNIT);
     step->inode_offset = (uint32_t)layout->inode_stride;
-    layout->inode_stride += (step->policy->inode_size + 15) & ~(size_t)15;
+    layout->inode_stride += inode_state_size(step->policy);
+}
+
+static void place_later_rules(struct layout *layout, struct ruleset *rules)
+{
+    rules->live = layout_reserve(layout, sizeof *rules->live, PAGE);
+    rules->live_inode_offset = (uint32_t)layout->inode_stride;
+    for (const struct policy *const *policy = rules->policies; *policy; policy++)
+        layout->inode_stride += live_inode_size(*policy);
 }
 
 /* Every process lays the same rules out in the same way. Returns the inode table. */
@@ -91,14 +88,17 @@ static void *lay_out(struct layout *layout, struct run *run, struct ruleset *rul
     *layout = (struct layout){(char *)run, sizeof *run + arena, INODE_HEADER_SIZE};
     for (unsigned r = 0; r <= rules->count; r++) {
         struct rule *rule = &rules->rules[r];
-        rule->tallies = reserve(layout, sizeof *rule->tallies, ARENA_UNIT);
+        rule->tallies = layout_reserve(layout, sizeof *rule->tallies, ARENA_UNIT);
+        rule->matches = (struct matches){run ? run->matches : NULL, LENGTH_OF(run->matches), r};
         for (unsigned s = 0; s < rule->step_count; s++)
             place_step(layout, rules, &rule->steps[s]);
     }
+    if (rules->changeable)
+        place_later_rules(layout, rules);
     if (layout->inode_stride == INODE_HEADER_SIZE)
         return NULL;
     layout->inode_stride = (layout->inode_stride + ARENA_UNIT - 1) & ~(size_t)(ARENA_UNIT - 1);
-    return reserve(layout, MAX_INODES * layout->inode_stride, PAGE);
+    return layout_reserve(layout, MAX_INODES * layout->inode_stride, PAGE);
 }
 
 void run_bind(struct run *run, struct ruleset *rules)
@@ -329,6 +329,12 @@ int run_create(struct ruleset *rules, bool has_output, struct run **created)
     run->started_ns = now;
     struct text policy = text_in(run->policy, sizeof run->policy);
     text_add(&policy, rules->text);
+    run->is_live = rules->changeable;
+    if (run->is_live) {
+        run_bind(run, rules);
+        lock_init(&rules->live->setting);
+        rules->live->began_ns = clock_ns(CLOCK_REALTIME);
+    }
     member_join(run, run->first_pid);
     atomic_thread_fence(memory_order_seq_cst); /* until it has a member, it looks like an orphan */
     run->magic = magic;

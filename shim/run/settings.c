@@ -63,10 +63,29 @@ static const char *absolute_plugins(void)
     return setting(PLUGINS_VARIABLE);
 }
 
+static void read_live(struct settings *settings)
+{
+    const char *value = setting("SYNCSHIM_LIVE");
+    settings->live = strcmp(value, "1") == 0;
+    if (value[0] && !settings->live && strcmp(value, "0") != 0)
+        refuse("SYNCSHIM_LIVE must be 1 or 0, not '", value, "'");
+    settings->hash += settings->live;
+}
+
+static void read_slower_than(struct settings *settings)
+{
+    static const char variable[] = "SYNCSHIM_TRACE_SLOWER_THAN";
+    char error[RULES_ERROR_SIZE];
+    const char *value = setting(variable);
+    if (value[0] && !time_parse(variable, value, &settings->trace_slower_than_ns, error))
+        refuse(error);
+    settings->hash += 2 * settings->trace_slower_than_ns;
+}
+
 struct settings settings_read(void)
 {
     struct settings settings = {setting("SYNCSHIM_POLICY"), setting("SYNCSHIM_STATS"),
-                                setting("SYNCSHIM_TRACE"), absolute_plugins(), 0};
+                                setting("SYNCSHIM_TRACE"), absolute_plugins(), .hash = 0};
     settings.hash = (text_hash(settings.policy) * 31 + text_hash(settings.stats)) * 31 +
                     text_hash(settings.trace);
     if (settings.plugins[0])
@@ -77,6 +96,8 @@ struct settings settings_read(void)
         refuse(error);
     if (classes[0])
         settings.hash = settings.hash * 31 + text_hash(classes);
+    read_live(&settings);
+    read_slower_than(&settings);
     return settings;
 }
 

@@ -58,13 +58,35 @@ enum { BUFFERED_MASK = TRACE_BUFFER_SIZE - 1 };
 #define WRITTEN_MASK ((UINT64_C(1) << 41) - 1)
 _Static_assert(TRACE_BUFFERS == 1 << 5 && TRACE_BUFFER_SIZE == 1 << 18, "the cursor's fields");
 
+static void add_time(struct text *row, uint64_t ns)
+{
+    text_add_number(row, ns / 1000000000);
+    size_t point = row->length;
+    text_add_number(row, ns % 1000000000 + 1000000000); /* the extra 1 keeps the zeros */
+    row->data[point] = '.';
+    text_add(row, ",");
+}
+
+/* Tells a reader that the trace lacks the quicker calls. */
+static void add_threshold_row(struct text *rows, const struct run *run)
+{
+    add_time(rows, clock_ns(CLOCK_REALTIME));
+    text_add_signed(rows, run->first_pid);
+    text_add(rows, ",,slower_than,,,,,");
+    text_add_number(rows, this_run.trace_slower_than_ns);
+    text_add(rows, ",0,,,,\n");
+}
+
 void trace_begin(struct run *run)
 {
     lock_init(&run->trace.emptying);
     for (size_t i = 0; i < TRACE_BUFFERS; i++)
         lock_init(&run->trace.locks[i]);
-    memcpy(run->trace.buffers[0], header, sizeof header - 1);
-    run->trace.cursor = (union cursor){.buffered = sizeof header - 1}.word;
+    struct text rows = text_in(run->trace.buffers[0], TRACE_BUFFER_SIZE);
+    text_add(&rows, header);
+    if (this_run.trace_slower_than_ns)
+        add_threshold_row(&rows, run);
+    run->trace.cursor = (union cursor){.buffered = rows.length & BUFFERED_MASK}.word;
 }
 
 static bool advance(struct run *run, union cursor *cursor, union cursor next)
@@ -197,15 +219,6 @@ static void add_number(struct text *row, bool present, int64_t value)
     text_add(row, ",");
 }
 
-static void add_time(struct text *row, uint64_t ns)
-{
-    text_add_number(row, ns / 1000000000);
-    size_t point = row->length;
-    text_add_number(row, ns % 1000000000 + 1000000000); /* the extra 1 keeps the zeros */
-    row->data[point] = '.';
-    text_add(row, ",");
-}
-
 static void add_path(struct text *row, const struct file *file)
 {
     const char *path = file->kind == FILE_NONE ? "" : file_row_path(file);
@@ -323,6 +336,8 @@ static bool append(struct run *run, const struct traced *call)
 
 void trace_call(const struct op *op, const struct rule *rule, ssize_t result, uint64_t ns)
 {
+    if (this_run.trace_slower_than_ns && ns <= this_run.trace_slower_than_ns)
+        return;
     bool added = false;
     if (!this_process.confined) {
         struct traced call = {op, rule, result, clock_ns(CLOCK_REALTIME) - ns, ns};
