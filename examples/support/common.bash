@@ -26,7 +26,8 @@ die() {
 show_help_if_asked() {
     [[ " $* " == *" --help "* || " $* " == *" -h "* ]] || return 0
     sed -n '2,/^$/s/^# \?//p' "$0"
-    echo "Other options go to syncshim compare: --report FILE, --output FILE, --rounds N, ..."
+    grep -q '^# Other options' "$0" ||
+        echo "Other options go to syncshim compare: --report FILE, --output FILE, --rounds N, ..."
     exit 0
 }
 
@@ -66,10 +67,14 @@ pick() {
 }
 
 # The user's options come last, and so win.
-compare() {
+tool() {
     # In the background, since bash runs no trap while it waits for a foreground command.
-    "$SYNCSHIM" compare --output /dev/null "$@" "${extra[@]}" &
+    "$SYNCSHIM" "$@" "${extra[@]}" &
     child=$!
     wait "$child"
     child=
+}
+
+compare() {
+    tool compare --output /dev/null "$@"
 }

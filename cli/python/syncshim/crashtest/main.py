@@ -2,12 +2,13 @@
 
 import argparse
 import errno
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from .. import installation, originals, saving, terminal
+from .. import originals, saving, terminal
 from ..disk import fault, model
 from ..errors import UserError
 from ..steps import StepFailed, require_programs, scratch
@@ -16,7 +17,6 @@ from .channel import GuestError
 from .experiment import Experiment, plan
 from .host import require_host
 from .options import DISK_MIB, parse
-from .shell import gather_files
 
 HARM_FOUND = 1
 
@@ -33,19 +33,18 @@ def _model(options: argparse.Namespace) -> model.Model:
 
 
 @contextmanager
-def _scratch() -> Iterator[Path]:
-    with scratch(None, None) as directory:
-        try:
-            yield directory
-        except (GuestError, StepFailed) as error:
-            raise UserError(str(error)) from None
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
-            raise UserError(
-                f"the disk's image and log do not fit in {directory.parent} ({error.strerror}): "
-                "set TMPDIR to a place with more room, or give a shorter --duration"
-            ) from None
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (GuestError, StepFailed) as error:
+        raise UserError(str(error)) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise UserError(
+            f"the disk's image and log do not fit in {tempfile.gettempdir()} ({error.strerror}): "
+            "set TMPDIR to a place with more room, or give a shorter --duration"
+        ) from None
 
 
 def _replay(experiment: Experiment, disk: model.Model) -> str:
@@ -54,16 +53,13 @@ def _replay(experiment: Experiment, disk: model.Model) -> str:
     with ExitStack() as stack:
         try:
             rig.require(disk)
-            directory = stack.enter_context(_scratch())
-            files = directory / "files"
-            gather_files(installation.library(), installation.tool(), options.plugin, files)
-            assembled = stack.enter_context(rig.assembled(disk, directory, files))
+            assembled = stack.enter_context(rig.assembled(disk, options.plugin))
         except UserError as error:
             if options.engine == "replay":
                 raise
             return str(error)
         require_programs(experiment.workload, options.timeout)
-        replay_engine.run(experiment, assembled, directory)
+        replay_engine.run(experiment, assembled)
     return ""
 
 
@@ -78,7 +74,7 @@ def run(experiment: Experiment, disk: model.Model) -> None:
     require_programs(experiment.workload, options.timeout)
     if why:
         experiment.say(f"using the guest, which is slower than replay, because {why}")
-    with _scratch() as directory:
+    with scratch(None, None) as directory:
         guest_engine.run(experiment, directory)
 
 
@@ -101,7 +97,7 @@ def main(arguments: list[str]) -> int:
     experiment.save = saving.Autosave(saved, experiment.as_json)
     try:
         disk = _model(options)
-        with originals.staged(experiment.workload, disk.size) as experiment.workload:
+        with _explained(), originals.staged(experiment.workload, disk.size) as experiment.workload:
             run(experiment, disk)
     except BaseException:
         if any(variant.cuts for variant in experiment.variants):

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from .. import terminal
 from ..commandline import MOST_ROUNDS
@@ -56,7 +55,7 @@ class Trial:
         def attend() -> bool:
             if fault:
                 fault.attend()
-            return bool(control.file_error)
+            return rig.is_full()
 
         # A program's run counts from its start, and a database's from its first commit.
         if not database.may_end:
@@ -79,14 +78,14 @@ class Trial:
         return Run(recording, replay, usage, early_end, written, failed)
 
     @contextmanager
-    def recorded(self, directory: Path, fail_after: int | None = None) -> Iterator[Run]:
+    def recorded(self, fail_after: int | None = None) -> Iterator[Run]:
         """Run the variant on the prepared data, and then take the disk back to that."""
         rig = self.rig
         self.runs += 1
         rig.shorten_log(0)
         os.ftruncate(rig.flushed, 0)
         rig.copy(rig.prepared, rig.served)
-        with tempfile.TemporaryFile(dir=directory) as file:
+        with tempfile.TemporaryFile() as file:
             with rig.mounted(log.DATA) as unmountable, rig.disk.modelled():
                 if unmountable:
                     raise UserError(f"after the set-up, {unmountable}")
@@ -139,15 +138,15 @@ class Trial:
         self.progress.bar.total += count
         return points.at_every_flush(recording)
 
-    def cut_power(self, directory: Path) -> None:
+    def cut_power(self) -> None:
         self.progress.begin(f"{self.variant.label}, recording")
-        with self.recorded(directory) as run:
+        with self.recorded() as run:
             for point in self._points(run.recording):
                 self.report(self.cut(run, point))
 
-    def _fail_write(self, directory: Path, after: int) -> Cut | None:
+    def _fail_write(self, after: int) -> Cut | None:
         self.progress.begin(f"{self.variant.label}, running with a write error")
-        with self.recorded(directory, after) as run:
+        with self.recorded(after) as run:
             if not (found := points.after_failure(run.recording)):
                 return None
             for point in found[1]:
@@ -157,16 +156,16 @@ class Trial:
             stopped = run.recording.witness.status not in (None, 0)
             return replace(cut, failed_file=run.failed_file, failed_at=moment, stopped=stopped)
 
-    def fail_writes(self, directory: Path) -> None:
+    def fail_writes(self) -> None:
         """What a program does after an error cannot be replayed, so each error takes a run."""
         self.progress.begin(f"{self.variant.label}, running without an error")
-        with self.recorded(directory) as run:
+        with self.recorded() as run:
             # One that does not end by itself is left half of its time to go on in.
             written = run.written // (2 if run.recording.witness.status is None else 1)
         for fraction in self.experiment.fractions():
             for attempt in range(LAST_TRY + 1):
                 after = int(fraction * written) >> attempt if attempt < LAST_TRY else 0
-                if cut := self._fail_write(directory, after):
+                if cut := self._fail_write(after):
                     self.report(cut)
                     break
             else:
@@ -184,7 +183,7 @@ def _check_again(experiment: Experiment, rig: Rig) -> None:
     variant.cuts.append(cut)
 
 
-def run(experiment: Experiment, rig: Rig, directory: Path) -> None:
+def run(experiment: Experiment, rig: Rig) -> None:
     options, model = experiment.options, rig.disk.model
     experiment.engine = "replay"
     experiment.guest = {"kernel": os.uname().release, "accelerator": "none", "filesystem": model.fs}
@@ -205,4 +204,4 @@ def run(experiment: Experiment, rig: Rig, directory: Path) -> None:
         for variant in experiment.variants:
             trial = Trial(experiment, rig, variant, progress)
             with blamed_on(variant):
-                (trial.fail_writes if options.fault else trial.cut_power)(directory)
+                (trial.fail_writes if options.fault else trial.cut_power)()

@@ -6,7 +6,7 @@ import os
 import shlex
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from .sandbox import DEVICE, PROGRAMS, Sandbox, sandbox
 from .shell import MOUNT_POINT, PATIENCE
 
 BLKFLSBUF = 0x1261
+SPARE_BYTES, SPARE_SHARE = 256 << 20, 0.02  # The smaller of these is left free for others.
 
 
 def require(model: Model) -> None:
@@ -42,9 +43,16 @@ class Rig:
 
     def check(self) -> None:
         """Raise if the disk has failed, since what it showed would not be the program's doing."""
-        if number := self.disk.control.file_error:
-            raise OSError(number, os.strerror(number))
+        self.disk.control.check_files()
         self.disk.counters()
+
+    def is_full(self) -> bool:
+        """Whether the log has failed, or must stop before it takes the last of the room."""
+        room, control = os.fstatvfs(self.log_fd), self.disk.control
+        spare = min(SPARE_BYTES, SPARE_SHARE * room.f_blocks * room.f_frsize)
+        if room.f_bavail * room.f_frsize < spare:
+            control.file_error = errno.ENOSPC
+        return bool(control.file_error)
 
     def copy(self, source: int | Path, *targets: int) -> None:
         for target in targets:
@@ -95,10 +103,10 @@ class Rig:
 
 
 @contextmanager
-def assembled(model: Model, directory: Path, files: Path) -> Iterator[Rig]:
+def assembled(model: Model, plugins: Sequence[Path]) -> Iterator[Rig]:
     with ExitStack() as stack:
         served, prepared, flushed, log_fd = (
-            stack.enter_context(tempfile.TemporaryFile(dir=directory)).fileno() for _ in range(4)
+            stack.enter_context(tempfile.TemporaryFile()).fileno() for _ in range(4)
         )
         os.ftruncate(served, model.size)
         output = stack.enter_context(closing(Channel("witness", pipe=True)))
@@ -106,5 +114,5 @@ def assembled(model: Model, directory: Path, files: Path) -> Iterator[Rig]:
             device.unmounted(model, image=served, log=log_fd, output=output.near.fileno())
         )
         output.on_receipt = lambda total: setattr(disk.control, "heard", total)
-        box = stack.enter_context(sandbox(output, directory, files, disk.loop.node))
+        box = stack.enter_context(sandbox(output, plugins, disk.loop.node))
         yield Rig(disk, box, served, prepared, flushed, log_fd)

@@ -4,17 +4,18 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
+from .. import installation
 from ..disk import linux
 from ..errors import UserError
-from ..steps import uninterrupted
+from ..steps import scratch, uninterrupted
 from .channel import Channel, GuestError
-from .shell import FILES, MOUNT_POINT, Shell
+from .shell import FILES, MOUNT_POINT, Shell, gather_files
 
 DEVICE = "/dev/syncshim"
 PROGRAMS = ("setpriv", "unshare", "pivot_root")
@@ -141,11 +142,14 @@ class Sandbox(Shell):
 
 
 @contextmanager
-def sandbox(witness: Channel, directory: Path, files: Path, device: Path) -> Iterator[Sandbox]:
-    """`files` is what gather_files() made, and `device` becomes DEVICE."""
+def sandbox(witness: Channel, plugins: Sequence[Path], device: Path) -> Iterator[Sandbox]:
+    """Make a sandbox in which `device` is DEVICE, and end all of its processes afterwards."""
     made = Sandbox(witness)
     try:
-        made.build(directory, files, device)
+        with scratch(None, None) as directory:
+            files = directory / "files"
+            gather_files(installation.library(), installation.tool(), plugins, files)
+            made.build(directory, files, device)
         yield made
     finally:
         with uninterrupted():

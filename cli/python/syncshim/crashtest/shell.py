@@ -17,7 +17,7 @@ MOUNT_POINT = "/run/disk"
 FILES = "/run/syncshim"
 LIBRARY = f"{FILES}/libsyncshim.so"
 TOOL = f"{FILES}/syncshim"
-TIMED_OUT = 124
+TIMED_OUT, KILLED = 124, 137
 FOR_EVER = 1e8
 LAST_BYTES = 16384
 
@@ -61,10 +61,14 @@ class Shell:
         log = f"{FILES}/output"
         limited = shlex.join(["timeout", "--foreground", "--kill-after=5", str(timeout), *command])
         show = "cat" if whole else f"tail -c {LAST_BYTES}"
-        return self.as_init(
+        began = time.monotonic()
+        outcome = self.as_init(
             f"{limited} >{log} 2>&1 3>&-; s=$?; {show} {log}; rm {log}; (exit $s)",
             timeout + PATIENCE if timeout else FOR_EVER,
         )
+        if outcome.status == KILLED and 0 < timeout < time.monotonic() - began:
+            return Outcome(TIMED_OUT, outcome.output)  # It ignored the polite signal.
+        return outcome
 
     def must(self, script: str) -> str:
         """Run a script that stops at its first failure, and return its output."""

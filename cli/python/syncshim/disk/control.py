@@ -63,6 +63,10 @@ class Control(ctypes.Structure):
 
     _fields_ = [(name, ctypes.c_uint64) for name in _SETTINGS + _COUNTED + _RECORDER + _FAULT]
 
+    def check_files(self) -> None:
+        if self.file_error:
+            raise OSError(self.file_error, os.strerror(self.file_error))
+
     def counters(self, kernel_ns: int) -> Counters:
         counted = {name: getattr(self, name) for name in _COUNTED}
         return Counters(elapsed_ns=time.monotonic_ns(), kernel_ns=kernel_ns, **counted)

@@ -185,7 +185,10 @@ def unmounted(model: Model, **files: int) -> Iterator[Disk]:
             stack.callback(uninterrupted()(keeper.close))
         while "ready" not in keeper.said:
             select.select([keeper.output], [], [])
-            keeper.check()
+            try:
+                keeper.check()
+            finally:
+                shared.check_files()
         yield Disk(model, keeper, shared)
 
 

@@ -32,20 +32,34 @@ def _extents(fd: int) -> Iterator[range]:
                 yield range(physical, physical + length)
 
 
-def _owner(directory: Path, wanted: range) -> str:
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    """A new access time would wait for the journal, and so for the write that is held."""
+    fd = os.open(path, os.O_NOATIME | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def _owner(top: Path, wanted: range) -> str:
     """Return the file that has all of those bytes of the disk, if one has."""
-    for parent, _, names in os.walk(directory):
-        for path in (os.path.join(parent, name) for name in names):
-            with contextlib.suppress(OSError):  # The program goes on renaming and removing.
-                if not stat.S_ISREG(os.lstat(path).st_mode):
-                    continue
-                with open(os.open(path, os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0) as file:
+    waiting = [top]
+    while waiting:
+        path = waiting.pop()
+        with contextlib.suppress(OSError):  # The program goes on renaming and removing.
+            kind = stat.S_IFMT(path.lstat().st_mode)
+            if kind == stat.S_IFDIR:
+                with _opened(path) as fd:
+                    waiting += [path / name for name in os.listdir(fd)]
+            elif kind == stat.S_IFREG:
+                with _opened(path) as fd:
                     shared = sum(
                         max(0, min(extent.stop, wanted.stop) - max(extent.start, wanted.start))
-                        for extent in _extents(file.fileno())
+                        for extent in _extents(fd)
                     )
                 if shared == len(wanted):
-                    return os.path.relpath(path, directory)
+                    return str(path.relative_to(top))
     return ""
 
 
