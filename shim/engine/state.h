@@ -16,6 +16,7 @@ struct shim {
     bool owns_files;              /* some policy has POLICY_OWNS_FILES */
     bool changes_flags;           /* some policy changes the flags that files are opened with */
     _Atomic bool sees_streams;    /* writes through stdio come to us */
+    _Atomic bool uses_liburing;   /* so a ring among the descriptors is no news */
     _Atomic bool has_locked;      /* so closing a descriptor of our own might release a lock */
     _Atomic uint32_t *name_epoch; /* the run's, or this process's own if there is no segment */
 };

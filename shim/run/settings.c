@@ -72,6 +72,14 @@ static void read_live(struct settings *settings)
     settings->hash += settings->live;
 }
 
+static void read_async_io(struct settings *settings)
+{
+    const char *value = setting("SYNCSHIM_ASYNC_IO");
+    settings->refuses_async = strcmp(value, "refuse") == 0;
+    if (value[0] && !settings->refuses_async && strcmp(value, "allow") != 0)
+        refuse("SYNCSHIM_ASYNC_IO must be refuse or allow, not '", value, "'");
+}
+
 static void read_slower_than(struct settings *settings)
 {
     static const char variable[] = "SYNCSHIM_TRACE_SLOWER_THAN";
@@ -97,6 +105,7 @@ struct settings settings_read(void)
     if (classes[0])
         settings.hash = settings.hash * 31 + text_hash(classes);
     read_live(&settings);
+    read_async_io(&settings);
     read_slower_than(&settings);
     return settings;
 }

@@ -9,7 +9,7 @@ const char *environment_get(char *const *environment, const char *name);
 struct settings {
     const char *policy, *stats, *trace, *plugins; /* never NULL; they point into the environment */
     uint64_t hash;
-    bool live;
+    bool live, refuses_async;
     uint64_t trace_slower_than_ns;
 };
 

@@ -7,7 +7,8 @@
 struct this_run {
     struct run *segment; /* NULL if the run needs none */
     bool counting, tracing;
-    bool live; /* the rules below are only those that the run began with: see live.h */
+    bool live;          /* the rules below are only those that the run began with: see live.h */
+    bool refuses_async; /* io_uring and kernel AIO answer ENOSYS */
     uint64_t trace_slower_than_ns;
     struct ruleset rules;
     const char *dump_path, *trace_path; /* empty if not wanted */
