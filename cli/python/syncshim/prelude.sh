@@ -43,12 +43,16 @@ list_run() {
     [ -z "${COUNT_AS:-}" ] || echo "${SYNCSHIM_STATS##*/} $COUNT_AS" >>"$SHIM_RUNS.names"
 }
 
-# Without SHIM_LIBRARY the program runs bare, as it does for set-up and recovery.
+# Without SHIM_LIBRARY the program runs bare, as it does for set-up and recovery. The tool is beside it.
 become_shimmed() {
     if [ -n "${SHIM_LIBRARY:-}" ]; then
         [ -z "${SHIM_STATS:-}" ] || export SYNCSHIM_STATS="$SHIM_STATS"
         [ -z "${SHIM_RUNS:-}" ] || list_run
-        export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$SHIM_LIBRARY" # ASan must come first.
+        if [ "${SHIM_VIA:-}" = seccomp ]; then
+            set -- "${SHIM_LIBRARY%/*}/syncshim" run --via seccomp --exec -q -- "$@"
+        else
+            export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$SHIM_LIBRARY" # ASan must come first.
+        fi
         export SYNCSHIM_POLICY="${SHIM_POLICY:-}"
         [ -z "${SHIM_PLUGINS:-}" ] || export SYNCSHIM_PLUGINS="$SHIM_PLUGINS"
     fi

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from . import installation, steps
 from .errors import UserError
+from .workload import PRELOAD, SECCOMP
 
 
 def find_plugins(given: Sequence[str]) -> list[Path]:
@@ -41,16 +42,20 @@ def copy_plugins(plugins: Sequence[Path], directory: Path) -> list[Path]:
     return copies
 
 
-def check_policy(policy: str, plugins: Sequence[Path]) -> None:
-    """Have the library judge the rules now, rather than after minutes of setting up."""
-    preload = {"LD_PRELOAD": installation.library().name, "SYNCSHIM_POLICY": policy}
-    preload["SYNCSHIM_PLUGINS"] = plugin_list(plugins)
-    # By name, since LD_PRELOAD cannot hold a path with a space.
-    preload["LD_LIBRARY_PATH"] = ":".join(
-        filter(None, (str(installation.library().parent), os.environ.get("LD_LIBRARY_PATH")))
-    )
+def check_policy(policy: str, plugins: Sequence[Path], via: str = PRELOAD) -> None:
+    """Have the front end judge the rules now, rather than after minutes of setting up."""
+    variables = {"SYNCSHIM_POLICY": policy, "SYNCSHIM_PLUGINS": plugin_list(plugins)}
+    command = ["/bin/true"]
+    if via == SECCOMP:
+        command = [str(installation.tool()), "run", "--via", via, "-q", *command]
+    else:
+        # By name, since LD_PRELOAD cannot hold a path with a space.
+        variables["LD_PRELOAD"] = installation.library().name
+        variables["LD_LIBRARY_PATH"] = ":".join(
+            filter(None, (str(installation.library().parent), os.environ.get("LD_LIBRARY_PATH")))
+        )
     result = subprocess.run(
-        ["/bin/true"], env=steps.base_environment() | preload, capture_output=True, check=False
+        command, env=steps.base_environment() | variables, capture_output=True, check=False
     )
     if result.returncode:
         said = result.stderr.decode(errors="replace").strip().removeprefix("syncshim: ")

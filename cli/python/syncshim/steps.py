@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 
+from . import reach
 from .capture import Capture, Overflow
 from .errors import STOP_SIGNALS, UserError, printable
 from .workload import Workload
@@ -42,8 +43,8 @@ def account_for(workload: Workload) -> pwd.struct_passwd | None:
 
 def base_environment() -> dict[str, str]:
     """Return the little that steps inherit: PGHOSTADDR and its like would name a real server."""
-    names = ("LD_LIBRARY_PATH", "SYNCSHIM_CLASSES")
-    kept = {k: v for k, v in os.environ.items() if k.startswith("PMEM_") or k in names}
+    kept = {k: v for k, v in os.environ.items() if k.startswith("PMEM_") or k == "LD_LIBRARY_PATH"}
+    kept |= reach.variables()
     return {**kept, "PATH": os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin", "LC_ALL": "C"}
 
 

@@ -22,7 +22,8 @@ TABLES = ("workload", "needs", "options", "settings", "durable", "inputs")
 INPUTS = ("postgresql", "sqlite", "scripts")
 DATABASES = INPUTS[:2]
 SWITCHES = ("unprivileged", "checkpoints")
-HEADER_KEYS = ("version", "summary", "extends", *SWITCHES)
+PRELOAD, SECCOMP = FRONT_ENDS = ("preload", "seccomp")
+HEADER_KEYS = ("version", "summary", "extends", "via", *SWITCHES)
 LARGEST_TEXT = 127 << 10  # Linux takes no argument or variable above 128 KiB.
 LONGEST_FAMILY = 100
 
@@ -47,6 +48,7 @@ class Workload:
     inputs: dict[str, str] = field(default_factory=dict)  # One of INPUTS -> its option
     sample_settings: frozenset[str] = frozenset()  # Those that the user's own database replaces.
     staged: str = ""  # A copy of that database, with which [setup] begins.
+    via: str = PRELOAD
 
     def given(self, kind: str) -> str:
         """Return the value of the option that names an input of this kind."""
@@ -102,6 +104,9 @@ class Workload:
         """Return a step as a whole POSIX shell script. It holds no text from the command line."""
         prelude = Path(__file__).with_name("prelude.sh").read_text(encoding="utf-8")
         body = self.steps.get(step, "")
+        if "python_clients" in self.steps.get("common", "") + body:
+            program = Path(__file__).with_name("clients.py").read_text(encoding="utf-8")
+            prelude += f'python_clients() {{ "$1" -c {shlex.quote(program)} "$2"; }}\n'
         if step == "setup":
             program = Path(__file__).with_name("detach.py").read_text(encoding="utf-8")
             detach = shlex.join([sys.executable, "-ISc", program])
@@ -114,6 +119,7 @@ class Workload:
         """Return the environment variables that carry the options and settings to a script."""
         variables = {f"OPT_{name.upper()}": value for name, value in self.options.items()}
         variables["SETTINGS"] = "\n".join(f"{k}={v}" for k, v in self.settings.items())
+        variables["SHIM_VIA"] = self.via
         if given := self.given("scripts"):
             variables |= scripts.variables(given)
         if given := self.given("postgresql"):
@@ -235,6 +241,8 @@ def _header(path: Path, section: _Section | None, children: tuple[Path, ...]) ->
             raise UserError(f"{place}: this syncshim reads version 1, not '{value}'")
         if key in SWITCHES and value.lower() not in ("yes", "no"):
             raise UserError(f"{place}: {key} is yes or no, not '{value}'")
+        if key == "via" and value.lower() not in FRONT_ENDS:
+            raise UserError(f"{place}: via is preload or seccomp, not '{value}'")
         if key == "extends":
             family = (*children, path.resolve())
             if len(family) > LONGEST_FAMILY:
@@ -252,6 +260,7 @@ def _header(path: Path, section: _Section | None, children: tuple[Path, ...]) ->
         summary=" ".join(values.get("summary", base.summary).split()),
         unprivileged=switches.get("unprivileged", base.unprivileged),
         checkpoints=switches.get("checkpoints", base.checkpoints),
+        via=values.get("via", base.via).lower(),
     )
 
 

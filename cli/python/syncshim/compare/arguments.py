@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import reach
 from ..commandline import MOST_ROUNDS, Label, Parser, assignment, at_least, check_variants
 from ..commandline import time_in_seconds
 from ..errors import UserError
@@ -73,6 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     many(group, "-s --setting", "NAME=VALUE", "a setting of the database", assignment)
     many(group, "--plugin", "FILE", "a plug-in whose policy the rules may name")
     add("--prepare", metavar="SHELL", help="run this before each run of COMMAND")
+    reach.add_options(group)
 
     group = parser.add_argument_group("variants (repeat these; the first is the baseline)")
     many(group, "-p --policy", "RULES", "a policy, or 'bare' for no library")
@@ -159,6 +161,9 @@ def parse(words: list[str]) -> argparse.Namespace:
             "prepare",
             "plugin",
             "keep",
+            "via",
+            "refuse_async",
+            "class",
         ),
     }
     for mode, names in needless.items():

@@ -14,15 +14,21 @@ from ..dumps import Dump
 IPC_RMID = 0
 FIRST_DUMP = "stats.json"
 LONGEST_NOTE = 1000
+NEEDED = ("calls", "live", "durability", "rules", "diagnostics")
 
 
 def _parse(text: bytes) -> Dump:
-    """Return nothing for a dump that a full disk cut short."""
+    """Return nothing for a dump that a full disk cut short, or that a step overwrote."""
     try:
         dump = json.loads(text)
     except ValueError:
         return {}
-    return dump | {"files": []} if isinstance(dump, dict) and "calls" in dump else {}
+    whole = isinstance(dump, dict) and all(key in dump for key in NEEDED)
+    return dump | {"files": []} if whole else {}
+
+
+def _read(path: Path) -> Dump:
+    return _parse(path.read_bytes()) if path.is_file() else {}
 
 
 def _ask(pid: str) -> Dump:
@@ -84,9 +90,9 @@ class Programs:
 
     def _dump(self, name: str, pid: str) -> Dump:
         path = self.run / name
-        dump = _parse(path.read_bytes()) if path.is_file() else {}
+        dump = _read(path)
         if not dump and pid:
-            dump = _ask(pid)
+            dump = _ask(pid) or _read(path)  # A supervisor writes it just after its program ends.
         if dump and not dump["live"]:
             self._ended[name] = dump
         return dump

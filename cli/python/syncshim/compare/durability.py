@@ -35,7 +35,7 @@ def of_syncs(run: Run, dumps: Mapping[str, Dump], clients: int) -> Reasons:
     if not run.counts:
         return Reasons(doubts=["no sync can be seen without the library"])
     doubts = []
-    if run.counts.unseen or not all(dumps.values()):
+    if run.counts.bypassed() or not all(dumps.values()):
         doubts.append("some I/O bypassed the library")
     if not run.counts.syncs_asked:
         doubts.append("no sync was seen")

@@ -3,13 +3,14 @@
 import argparse
 import contextlib
 import datetime
+import os
 import random
 import shlex
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from .. import installation, originals, steps, terminal, workload
+from .. import classes, installation, originals, reach, steps, terminal, workload
 from ..errors import UserError, printable
 from ..rules import check_policy, find_plugins
 from ..workload import Workload
@@ -44,7 +45,12 @@ def _design(arguments: argparse.Namespace, subject: Workload, words: list[str]) 
         if not Path(place).is_dir():
             raise UserError(f"{place} is not a directory")
         if variant.policy != BARE:
-            check_policy(variant.policy, arguments.plugin)
+            check_policy(variant.policy, arguments.plugin, subject.via)
+        elif reach.refuses_async():
+            raise UserError(
+                "bare has no library to refuse asynchronous I/O, so it alone would use that: "
+                "compare with -p pass, or leave out --refuse-async"
+            )
         subject.configured(variant.options, variant.settings)  # Which checks them.
         if variant.directory:
             variant.risks += machine.risks(place)
@@ -64,6 +70,9 @@ def _design(arguments: argparse.Namespace, subject: Workload, words: list[str]) 
         seed=random.randrange(10000) if arguments.seed is None else arguments.seed,
         started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         machine=machine.describe(directories),
+        via=subject.via,
+        refuse_async=reach.refuses_async(),
+        classes=os.environ.get(classes.VARIABLE, ""),
     )
 
 
@@ -85,6 +94,7 @@ def _measure(
                 arguments.timeout,
                 home,
                 arguments.plugin,
+                subject.via,
             )
         else:
             trial = WorkloadTrial(
@@ -104,6 +114,7 @@ def _subject(arguments: argparse.Namespace) -> Workload:
         subject = Workload(Path(arguments.command[0]).name, shlex.join(arguments.command))
     else:
         subject = workload.load(arguments.workload)
+    subject = reach.apply(arguments, subject)
     for name, _ in arguments.setting:
         if workload.option_name(name) in subject.options:
             raise UserError(f"{name} is an option of {subject.name}: set it with -O")

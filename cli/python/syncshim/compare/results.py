@@ -5,6 +5,7 @@ from pathlib import Path
 
 from .. import documents
 from ..commandline import MOST_VARIANTS
+from ..workload import PRELOAD, SECCOMP
 
 FORMAT = "syncshim-compare"
 VERSION = 1
@@ -43,6 +44,13 @@ class Counts:
         _require("bytes_written", 0, self.bytes_written)
         times = (*self.sync_ns_by_class.values(), *self.sync_ns_by_role.values())
         _require("sync_ns", 0, self.sync_ns, *times)
+
+    def sees_writes(self) -> bool:
+        return SECCOMP not in self.unseen
+
+    def bypassed(self) -> bool:
+        """Say whether more went unseen than the front end always leaves out."""
+        return any(cause != SECCOMP for cause in self.unseen)
 
 
 @dataclass
@@ -174,6 +182,9 @@ class Results:
     seed: int = 0
     started: str = ""
     machine: dict[str, str] = field(default_factory=dict)
+    via: str = PRELOAD
+    refuse_async: bool = False
+    classes: str = ""  # The user's own, as in SYNCSHIM_CLASSES.
 
     def __post_init__(self) -> None:
         if not 0 < len(self.variants) <= MOST_VARIANTS:

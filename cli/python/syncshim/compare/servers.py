@@ -2,7 +2,7 @@
 
 from ..errors import printable
 from .results import Results, Variant
-from .wording import number
+from .wording import kibibytes, number
 
 FIGURES = ("syncs_asked", "syncs_issued", "bytes_written", "sync_ns")
 
@@ -16,6 +16,7 @@ def per_transaction(variant: Variant) -> dict[str, dict[str, float]]:
         found[server] = {
             figure: sum(getattr(run.servers[server], figure) for run in counted) / transactions
             for figure in FIGURES
+            if figure != "bytes_written" or counted[0].servers[server].sees_writes()
         }
     return found
 
@@ -34,7 +35,7 @@ def rows(results: Results) -> list[dict[str, str]]:
             "rules": printable(_rules(variant, server)),
             "syncs/tx\nasked": number(each["syncs_asked"]),
             "syncs/tx\nissued": number(each["syncs_issued"]),
-            "KiB/tx": number(each["bytes_written"] / 1024),
+            "KiB/tx": kibibytes(each.get("bytes_written")),
             "sync\nms/tx": number(each["sync_ns"] / 1e6),
         }
         for variant in results.variants

@@ -58,12 +58,14 @@ def _add_counts(summary: Summary, variant: Variant) -> None:
     counts = [count for _, count in counted]
     for name in ("syncs_asked", "syncs_issued", "bytes_written", "sync_ns"):
         summary.per_transaction[name] = sum(getattr(c, name) for c in counts) / transactions
+    if not all(count.sees_writes() for count in counts):
+        del summary.per_transaction["bytes_written"]
     rules = counts[0].rewritten
     idle = [rule for rule in rules if not any(count.rewritten.get(rule) for count in counts)]
     if idle and len(idle) == len(rules):
         summary.flags.append(IDLE)
     summary.notes += [f"The rule '{rule}' rewrote nothing while measured." for rule in idle]
-    if UNSEEN not in summary.flags and any(count.unseen for count in counts):
+    if UNSEEN not in summary.flags and any(count.bypassed() for count in counts):
         summary.flags.append(UNSEEN)
     if any("pmem_emulated" in count.codes for count in counts):
         summary.flags.append(EMULATED)

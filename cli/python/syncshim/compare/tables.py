@@ -12,11 +12,12 @@ import textwrap
 
 from .. import terminal
 from ..errors import printable
+from ..workload import SECCOMP
 from . import servers
 from .answer import sentence
 from .results import FORMAT, LATENCIES, VERSION, Crash, Results, Variant
 from .summary import Summary, summarise
-from .wording import interval, number
+from .wording import interval, kibibytes, number
 
 TEXT_COLUMNS = ("variant", "verdict", "durable", "after power cuts", "server", "rules")
 
@@ -68,7 +69,7 @@ def _cells(results: Results, variant: Variant, summary: Summary) -> dict[str, st
     each, per = summary.per_transaction, "run" if results.command else "tx"
     cells[f"syncs/{per}\nasked"] = number(each.get("syncs_asked"))
     cells[f"syncs/{per}\nissued"] = number(each.get("syncs_issued"))
-    cells[f"KiB/{per}"] = number(each["bytes_written"] / 1024 if each else None)
+    cells[f"KiB/{per}"] = kibibytes(each.get("bytes_written"))
     cells["durable"] = _durable_cell(summary)
     if any(other.crashtest for other in results.variants):
         cells["after power cuts"] = _crash_cell(variant.crashtest)
@@ -103,9 +104,12 @@ def method(results: Results) -> str:
     warmed = " after a warm-up" if results.warmup else ""
     disks = {variant.disk for variant in results.variants}
     place = f" on {disks.pop()}" if len(disks) == 1 and all(disks) else ""
+    place += " via seccomp" if results.via == SECCOMP else ""
+    refused = " Every variant was refused io_uring and kernel AIO." if results.refuse_async else ""
     return (
         f"{results.workload}{place}: {count} shuffled round{'s' * (results.rounds != 1)}"
         f"{length}{warmed} (seed {results.seed}). Ratios are to {results.variants[0].label}."
+        f"{refused}"
     )
 
 

@@ -15,11 +15,11 @@ from typing import Protocol
 
 import psutil
 
-from .. import installation, originals, room, steps
+from .. import installation, originals, reach, room, steps
 from ..errors import UserError
 from ..rules import copy_plugins, plugin_list
 from ..steps import Runner, StepFailed
-from ..workload import Workload
+from ..workload import PRELOAD, SECCOMP, Workload
 from . import contention, database, durability, templates
 from .counting import FIRST_DUMP, Programs
 from .keep import Keep
@@ -141,6 +141,8 @@ class WorkloadTrial:
         self.account = steps.account_for(workload)
         self.library = _copy_library(stack.enter_context(steps.scratch(home, None)))
         self.library.parent.chmod(0o755)
+        if workload.via == SECCOMP:
+            Path(shutil.copy(installation.tool(), self.library.with_name("syncshim"))).chmod(0o755)
         self.plugins = copy_plugins(plugins, self.library.parent)
         self.templates: dict[tuple[tuple[str, str], ...], templates.Template] = {}
 
@@ -310,6 +312,7 @@ class CommandTrial:
     timeout: float | None = None
     home: Path | None = None
     plugins: Sequence[Path] = ()
+    via: str = PRELOAD
     notes: list[str] = field(default_factory=list)
 
     def prepare(self, variant: Variant) -> None:
@@ -322,7 +325,7 @@ class CommandTrial:
 
     def run(self, variant: Variant, number: int, duration: int, warmup: int) -> Run:
         environment = {k: v for k, v in os.environ.items() if not k.startswith("SYNCSHIM_")}
-        environment |= self.settings | variant.settings
+        environment |= reach.variables() | self.settings | variant.settings
         with contextlib.ExitStack() as stack:
             run = stack.enter_context(steps.scratch(self.home, None))
             stack.enter_context(self.keep.run(variant, number, run))
@@ -357,9 +360,12 @@ class CommandTrial:
             f'echo "$$ {FIRST_DUMP} " >"$0" || exit; export LD_PRELOAD="$1"; shift; exec "$@"'
         )
         preloads = [environment.get("LD_PRELOAD", "")]
-        listing = os.devnull
+        listing, command = os.devnull, self.command
         if variant.policy != BARE:
-            preloads.append(str(_copy_library(run)))  # ASan must come first.
+            if self.via == SECCOMP:
+                command = [str(installation.tool()), "run", "--via", SECCOMP, "--exec", *command]
+            else:
+                preloads.append(str(_copy_library(run)))  # ASan must come first.
             places = Programs(run).variables()
             listing = places["SHIM_RUNS"]
             shim = {"SYNCSHIM_POLICY": variant.policy, "SYNCSHIM_STATS": places["SHIM_STATS"]}
@@ -367,7 +373,7 @@ class CommandTrial:
                 shim["SYNCSHIM_PLUGINS"] = plugin_list(self.plugins)
             environment = environment | shim
         preload = ":".join(filter(None, preloads))
-        command = ["/bin/sh", "-c", launcher, listing, preload, *self.command]
+        command = ["/bin/sh", "-c", launcher, listing, preload, *command]
         with _input() as stdin, site.measured() as hurry, contention.watch() as cpu:
             _, seconds = steps.execute(
                 "the command",

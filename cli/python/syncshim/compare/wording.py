@@ -18,6 +18,10 @@ def number(value: float | None) -> str:
     return f"{value:,.{min(5, max(0, 2 - magnitude))}f}"
 
 
+def kibibytes(size: float | None) -> str:
+    return number(None if size is None else size / 1024)
+
+
 def interval(found: Estimate | None, unit: str = "") -> str:
     if not found:
         return "-"
