@@ -40,12 +40,17 @@ static inline uint64_t clock_start(void)
     return unlikely(!clock_ns_per_tick) ? clock_fallback_ns() : counter_ticks();
 }
 
-static inline uint64_t clock_elapsed_ns(uint64_t start)
+static inline uint64_t clock_between_ns(uint64_t start, uint64_t end)
 {
-    uint64_t ticks = clock_start() - start;
+    uint64_t ticks = end - start;
     if (unlikely((int64_t)ticks < 0)) /* moved to a CPU whose counter is a little behind */
         return 0;
     if (unlikely(!clock_ns_per_tick))
         return ticks;
     return (uint64_t)((unsigned __int128)ticks * clock_ns_per_tick >> 32);
+}
+
+static inline uint64_t clock_elapsed_ns(uint64_t start)
+{
+    return clock_between_ns(start, clock_start());
 }

@@ -173,7 +173,7 @@ static void check_for_ring(int fd, const struct stat *status)
     bool found = paths && descriptor_path(fd, paths->resolved) == 0 &&
                  strcmp(paths->resolved, "anon_inode:[io_uring]") == 0;
     paths_give(paths);
-    if (found)
+    if (found && !shim.uses_liburing)
         async_io_seen(INCIDENT_IO_URING);
 }
 

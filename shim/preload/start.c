@@ -55,6 +55,7 @@ static struct needs read_rules(const struct settings *settings)
     if (!known || !rules_parse(settings->policy, known, &this_run.rules, error))
         refuse(error);
     this_run.live = this_run.rules.changeable = shim.changes_flags = settings->live;
+    this_run.refuses_async = settings->refuses_async;
     this_run.trace_slower_than_ns = settings->trace_slower_than_ns;
     struct needs needs = {0};
     unsigned rule = 0;
@@ -245,7 +246,7 @@ static void adopt_run(struct run *run)
 {
     this_run.dump_path = reference.dump_path;
     this_run.trace_path = reference.trace_path;
-    this_run.counting = run->counting;
+    this_run.counting = series_wanted = run->counting;
     this_run.tracing = reference.trace_path[0];
     clock_ns_per_tick = run->ns_per_tick;
     shim.name_epoch = &run->name_epoch;

@@ -26,6 +26,11 @@ static uint32_t allocate(size_t size, size_t share)
     return used + 1;
 }
 
+uint32_t allocate_for_file(size_t size)
+{
+    return allocate(size, ROOM_FOR_FILES);
+}
+
 /* ---- Cells ---- */
 
 /* Puts `fresh` in an empty place. The loser of a race uses the winner's. */
@@ -65,21 +70,28 @@ static inline struct cell *cell_in(struct row *row, unsigned shard, enum call ca
     return unlikely(!cell) ? add_cell(&row->lane[shard], call, side, room) : cell;
 }
 
-ALWAYS_INLINE void count(struct cell *cell, bool failed, uint64_t bytes, uint64_t ns)
+/* Calls that each took `ns`. */
+struct amount {
+    uint64_t calls, bytes, ns;
+    bool failed, untimed;
+};
+
+ALWAYS_INLINE void count(struct cell *cell, struct amount amount)
 {
-    if (cell->has_histogram) {
+    uint64_t ns = amount.ns;
+    if (!amount.untimed && cell->has_histogram) {
         unsigned bucket = bucket_of(ns);
         uint64_t group = (uint64_t)1 << (bucket / GROUP_SIZE);
         if (unlikely(!(PEEK(&cell->groups) & group)))
             atomic_fetch_or(&cell->groups, group);
-        ADD(&((struct timed_cell *)cell)->histogram[bucket], 1);
+        ADD(&((struct timed_cell *)cell)->histogram[bucket], amount.calls);
     } else {
-        ADD(&cell->count, 1);
+        ADD(&cell->count, amount.calls);
     }
-    ADD(&cell->total_ns, ns);
-    if (bytes)
-        ADD(&cell->bytes, bytes);
-    if (unlikely(failed))
+    ADD(&cell->total_ns, ns * amount.calls);
+    if (amount.bytes)
+        ADD(&cell->bytes, amount.bytes);
+    if (unlikely(amount.failed))
         ADD(&cell->errors, 1);
     uint64_t most = PEEK(&cell->max_ns);
     while (unlikely(ns > most) && !atomic_compare_exchange_weak(&cell->max_ns, &most, ns))
@@ -128,37 +140,54 @@ __attribute__((noinline)) static void note_use(const struct op *op, uint64_t byt
         note_device(op->file->device);
 }
 
-void count_call(const struct op *op, enum side side, ssize_t result, uint64_t ns)
+ALWAYS_INLINE void count_in_rows(const struct file *file, enum call call, enum side side,
+                                 struct amount amount)
 {
     struct run *run = this_run.segment;
-    const struct file *file = op->file;
     unsigned shard = thread_shard();
-    uint64_t bytes = bytes_moved(op, result);
-    bool failed = sys_failed(result);
-    if (unlikely(!PEEK(&run->touched_files) || file->device != PEEK(&run->devices[0])))
-        note_use(op, bytes);
-
     struct row *row = &run->roles[thread_with_role()->role_row].by_class[file->class];
-    struct cell *cell = cell_in(row, shard, op->call, side, ROOM_FOR_ROLES);
+    struct cell *cell = cell_in(row, shard, call, side, ROOM_FOR_ROLES);
     if (unlikely(!cell)) {
-        cell = &run->last_resort[file->class][op->call][side].cell;
+        cell = &run->last_resort[file->class][call][side].cell;
         cell->has_histogram = true;
         run->spilled = true;
         run_note_full(run, TABLE_ROLES);
     }
-    count(cell, failed, bytes, ns);
+    count(cell, amount);
     if (file->kind == FILE_NONE)
         return;
 
-    /* A file that was only ever described by its path has no row. */
-    uint32_t index = file->row < CLASS_COUNT ? file->class : file->row;
-    cell = cell_in(&run->files[index].row, shard, op->call, side, ROOM_FOR_FILES);
+    cell = cell_in(&run->files[file_row_index(file)].row, shard, call, side, ROOM_FOR_FILES);
     if (unlikely(!cell)) {
         run_note_full(run, TABLE_FILES);
-        cell = cell_in(&run->files[file->class].row, 0, op->call, side, ROOM_FOR_SPILL_ROWS);
+        cell = cell_in(&run->files[file->class].row, 0, call, side, ROOM_FOR_SPILL_ROWS);
     }
     if (cell)
-        count(cell, failed, bytes, ns);
+        count(cell, amount);
+}
+
+ALWAYS_INLINE void count_op(const struct op *op, enum side side, struct amount amount)
+{
+    struct run *run = this_run.segment;
+    if (unlikely(!PEEK(&run->touched_files) || op->file->device != PEEK(&run->devices[0])))
+        note_use(op, amount.bytes);
+    count_in_rows(op->file, op->call, side, amount);
+}
+
+void count_call(const struct op *op, enum side side, ssize_t result, uint64_t ns)
+{
+    count_op(op, side,
+             (struct amount){1, bytes_moved(op, result), ns, .failed = sys_failed(result)});
+}
+
+void count_untimed(const struct op *op, enum side side, size_t bytes)
+{
+    count_op(op, side, (struct amount){1, bytes_moved(op, (ssize_t)bytes), .untimed = true});
+}
+
+void count_times(const struct file *file, enum call call, uint64_t ns, uint64_t calls)
+{
+    count_in_rows(file, call, SIDE_SERIES, (struct amount){.calls = calls, .ns = ns});
 }
 
 /* ---- Rows ---- */
@@ -174,7 +203,7 @@ static uint32_t add_file_row(const char *path, enum file_class class)
 {
     struct run *run = this_run.segment;
     size_t size = strlen(path) + 1;
-    uint32_t ref = run->file_row_count < MAX_FILE_ROWS ? allocate(size, ROOM_FOR_FILES) : 0;
+    uint32_t ref = run->file_row_count < MAX_FILE_ROWS ? allocate_for_file(size) : 0;
     char *copy = arena_at(run, ref);
     uint32_t number = copy ? atomic_fetch_add(&run->file_row_count, 1) : MAX_FILE_ROWS;
     if (number >= MAX_FILE_ROWS)

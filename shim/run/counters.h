@@ -6,6 +6,21 @@
 
 void count_call(const struct op *op, enum side side, ssize_t result, uint64_t ns);
 
+/* The same for a request whose end we do not see. It stays out of the histograms. */
+void count_untimed(const struct op *op, enum side side, size_t bytes);
+
+/* Adds the times of so many calls of a series, each of which took `ns`. */
+void count_times(const struct file *file, enum call call, uint64_t ns, uint64_t calls);
+
+/* Zeroed memory in the arena, or 0 if the files have used up their share. */
+uint32_t allocate_for_file(size_t size);
+
+/* A file that was only ever described by its path has no row, and counts in its class's spill. */
+static inline uint32_t file_row_index(const struct file *file)
+{
+    return file->row < CLASS_COUNT ? file->class : file->row;
+}
+
 /* Finds or adds the row of a file, and returns its index. */
 uint32_t file_row_for(const char *path, const struct file *file);
 

@@ -5,6 +5,7 @@ run_sources = files(
   'members.c',
   'plugin_records.c',
   'segment.c',
+  'series.c',
   'settings.c',
   'slowest.c',
   'this_run.c',

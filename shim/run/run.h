@@ -7,6 +7,7 @@
 #pragma once
 
 #include <limits.h>
+#include <syncshim/series.h>
 
 #include "shim/base/lock.h"
 #include "shim/rules/plugins.h"
@@ -34,8 +35,11 @@ enum {
 /* A place in the arena, in units of ARENA_UNIT; 0 is none. */
 typedef _Atomic uint32_t arena_ref;
 
-/* A call that went straight to the kernel is counted once, as SIDE_BOTH. */
-enum side { SIDE_ASKED, SIDE_ISSUED, SIDE_BOTH, SIDE_COUNT };
+/*
+ * A call that went straight to the kernel is counted once, as SIDE_BOTH. SIDE_SERIES has only the
+ * times of calls that a series counts.
+ */
+enum side { SIDE_ASKED, SIDE_ISSUED, SIDE_BOTH, SIDE_SERIES, SIDE_COUNT };
 
 /* Log-linear: 32 buckets to each power of two, so a bucket's middle is off by 1.6% at most. */
 enum { GROUP_BITS = 5, GROUP_SIZE = 1 << GROUP_BITS, GROUPS = 38, BUCKETS = GROUPS * GROUP_SIZE };
@@ -75,7 +79,20 @@ struct lane {
 
 struct row {
     arena_ref lane[SHARDS];
+    arena_ref series;
 };
+
+/* A series is in three lists, which begin in two rows and in a rule's tallies. */
+enum series_list { SERIES_OF_ROLE, SERIES_OF_FILE, SERIES_OF_RULE };
+
+#define CALLS_IN_SERIES                                                                            \
+    (CALL_BIT(CALL_PWRITE) | CALL_BIT(CALL_FSYNC) | CALL_BIT(CALL_FDATASYNC) |                     \
+     CALL_BIT(CALL_PMEM_MEMCPY) | CALL_BIT(CALL_PMEM_DRAIN))
+
+static inline enum series_part series_part_of(enum call call)
+{
+    return call == CALL_PMEM_MEMCPY ? PART_COPY : call == CALL_PMEM_DRAIN ? PART_DRAIN : PART_ASKED;
+}
 
 struct role_row {
     _Atomic uint64_t hash; /* 0: unused, and so are the rows after it */
@@ -91,6 +108,7 @@ struct file_row {
     _Atomic bool stdio_writes;            /* it was opened for writing as a stream */
     _Atomic bool mapped_writes;           /* it had a shared mapping that could be written */
     _Atomic uint64_t syncs_within_writes; /* counted as issued, and no system call of their own */
+    _Atomic uint64_t untimed_bytes;       /* counted as written, by io_uring or kernel AIO */
     struct row row; /* only syncs have histograms, and only while there is room */
 };
 
@@ -102,6 +120,7 @@ struct tallies {
         _Atomic uint64_t passed[MAX_REASONS];            /* steps */
         _Atomic uint64_t counter[MAX_COUNTERS]; /* steps; unselected ones add to the first's */
     } shard[SHARDS];
+    arena_ref series; /* rules: these calls were rewritten too */
 };
 
 /* A writer that is killed loses one entry for good, so there are more than the dump shows. */
@@ -152,8 +171,14 @@ enum incident {
     INCIDENT_SECCOMP_THREADS,     /* the supervisor could start no more threads */
     INCIDENT_SECCOMP_KILLED,      /* never noted: the report finds `supervisor` dead */
     INCIDENT_STALE_RULES, /* a process could not follow a change of rules; detail: the program */
+    INCIDENT_LIBURING,    /* a ring whose requests we count; detail: the program */
+    INCIDENT_UNSEEN_REQUESTS, /* some of such a ring's that we cannot; detail: the program */
+    INCIDENT_LOST_SYNC,       /* an asynchronous write went without its O_SYNC; detail: its path */
     INCIDENT_COUNT
 };
+
+/* Requests to io_uring and kernel AIO, which are in the cells too. */
+enum untimed { UNTIMED_READS, UNTIMED_WRITES, UNTIMED_BYTES_WRITTEN, UNTIMED_SYNCS, UNTIMED_COUNT };
 
 /* The tables that can fill up, which the dump must warn of too. */
 enum table {
@@ -216,6 +241,7 @@ struct run {
     _Atomic uint64_t devices[MAX_DEVICES]; /* st_dev of the files written or synced; 0 ends it */
     struct incident_record incidents[INCIDENT_COUNT];
     _Atomic bool full[TABLE_COUNT];
+    _Atomic uint64_t untimed[UNTIMED_COUNT];
     struct slow_call slowest[SLOWEST_ROOM];
 
     /* Memory that no dump needs, by its offsets in the segment: see run_lend(). */
@@ -266,6 +292,25 @@ static inline void *arena_at(struct run *run, uint32_t ref)
 {
     size_t offset = (size_t)ref * ARENA_UNIT;
     return ref && offset + sizeof(struct timed_cell) <= arena_size ? run->arena + offset : NULL;
+}
+
+/* Another user may have linked the series in a circle, so a walk along them has a limit. */
+struct series_walk {
+    struct run *run;
+    size_t steps_left;
+};
+
+static inline struct series_walk series_walk_of(struct run *run)
+{
+    return (struct series_walk){run, arena_size / sizeof(struct series)};
+}
+
+static inline struct series *series_at(struct series_walk *walk, uint32_t ref)
+{
+    if (!ref || !walk->steps_left)
+        return NULL;
+    walk->steps_left--;
+    return arena_at(walk->run, ref);
 }
 
 /* ---- Segments, for the library and the tool (segment.c) ---- */

@@ -35,12 +35,16 @@ static inline pid_t thread_caller(void)
     return in_vfork_child() ? (pid_t)sys(SYS_getpid) : this_process.pid;
 }
 
+static inline bool thread_role_is_stale(void)
+{
+    return this_thread.role_epoch != atomic_load_explicit(&role_epoch, memory_order_relaxed) ||
+           memcmp(this_thread.title, this_process.title, sizeof this_thread.title) != 0;
+}
+
 /* This thread, with its role up to date. */
 static inline const struct thread *thread_with_role(void)
 {
-    if (unlikely(this_thread.role_epoch !=
-                     atomic_load_explicit(&role_epoch, memory_order_relaxed) ||
-                 memcmp(this_thread.title, this_process.title, sizeof this_thread.title) != 0))
+    if (unlikely(thread_role_is_stale()))
         thread_refresh_role();
     return &this_thread;
 }
