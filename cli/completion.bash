@@ -66,6 +66,9 @@ _syncshim() {
     case $command:$prev:$cur in
     *:--via:*) _syncshim_offer "preload seccomp" ;;
     stats:-p:*) _syncshim_offer "$(_syncshim_runs)" && _filedir json ;;
+    *:--engine:*) _syncshim_offer "auto replay guest" ;;
+    *:--fault:*) _syncshim_offer write-error ;;
+    *:--keep:*) _filedir -d ;;
     *:--plugin:*) _filedir so ;;
     *:--class:*) _syncshim_offer "wal= data= temp= other=" && compopt -o nospace 2>/dev/null ;;
     *:-p:* | *:--policy:* | policies:*:[!-]* | policies:*:) _syncshim_rules ;;

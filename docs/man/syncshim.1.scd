@@ -16,6 +16,7 @@ syncshim - change and measure how an unmodified program reaches the disk
 *syncshim path*++
 *syncshim compare* _option_...++
 *syncshim crashtest* _option_...++
+*syncshim audit* [_option_...] *--* _command_...++
 *syncshim disk* _model_ *--* _command_...++
 *syncshim* [_command_] *--help*++
 *syncshim --version*
@@ -59,6 +60,8 @@ The tool has these commands:
 :  Measure a database under several policies. See *syncshim-compare*(1).
 |  *crashtest*
 :  Count the commits that a power cut loses. See *syncshim-crashtest*(1).
+|  *audit*
+:  Find the syncs that a program is missing. See *syncshim-audit*(1).
 |  *disk*
 :  Run a command on a modelled disk. See *syncshim-disk*(1).
 
@@ -120,6 +123,12 @@ standard error.
 *--via* *preload*|*seccomp*
 	How calls are caught. The default is the preloaded library. *seccomp* reaches
 	the syncs of Go and static programs; see *syncshim-seccomp*(7).
+
+*--refuse-async*
+	Answer io_uring and kernel AIO with ENOSYS, as a kernel without them does.
+	Most databases then fall back to plain calls, which every policy can govern.
+	This changes how the database does its I/O, so give the baseline the same
+	option.
 
 *--watch-writes*
 	With *--via seccomp*, record writes and calls on names as well as syncs.
@@ -251,9 +260,9 @@ syncshim top
 ```
 
 *top* shows the activity of a live run by call, by class of file, by role of
-process and by file, and the five slowest calls since the run began. If more than one run is live, give the _pid_ of a process
-in the run. Press *q* to quit and the space bar to pause. The arrow and page
-keys scroll.
+process and by file, and the five slowest calls since the run began. If more than
+one run is live, give the _pid_ of a process in the run. Press *q* to quit and
+the space bar to pause. The arrow and page keys scroll.
 
 Rates and percentiles cover the time since the previous update. BUSY% is the
 part of that time that was spent in the calls. It is summed over all threads, so
@@ -394,7 +403,8 @@ temporary copy of the library.
 :  The command was not found.
 
 Otherwise, *run* exits with the command's status. If a signal killed the
-command, the status is 128 plus the signal's number.
+command, the status is 128 plus the signal's number. *compare*, *crashtest*,
+*audit* and *disk* have their statuses on their own pages.
 
 If the command succeeded but the dump could not be written, *run* exits with
 125. It keeps the statistics in memory, so that you can save them with
@@ -407,17 +417,18 @@ SYNCSHIM_POLICY, SYNCSHIM_STATS, SYNCSHIM_TRACE
 	*-o* and *-t* of *run* override them. If SYNCSHIM_STATS is set and *-o* is
 	not given, *run* writes that dump and also prints the table.
 
-SYNCSHIM_LIVE, SYNCSHIM_TRACE_SLOWER_THAN
-	These are the library's settings for *--live* and *--slower-than*.
+SYNCSHIM_LIVE, SYNCSHIM_TRACE_SLOWER_THAN, SYNCSHIM_ASYNC_IO
+	These are the library's settings for *--live*, *--slower-than* and
+	*--refuse-async*.
 
 SYNCSHIM_CLASSES
 	Your own classes of files. *run*, *compare* and *crashtest* use these after
 	those given with *--class*.
 
 SYNCSHIM_PLUGINS
-	Plug-ins to load, as paths separated by colons. *run*, *set*, *policies*, *compare*
-	and *crashtest* use these as well as those given with *--plugin*. *stats*,
-	*top* and *compare --load* never load a plug-in.
+	Plug-ins to load, as paths separated by colons. *run*, *set*, *policies*,
+	*compare* and *crashtest* use these as well as those given with *--plugin*.
+	*stats*, *top* and *compare --load* never load a plug-in.
 
 ASAN_OPTIONS
 	If the command has its own default options for AddressSanitizer, the tool
@@ -434,6 +445,7 @@ SYNCSHIM_LAUNCHER
 
 # SEE ALSO
 
-*syncshim-compare*(1), *syncshim-crashtest*(1), *syncshim-disk*(1),
-*syncshim-stats*(5), *syncshim-workload*(5), *syncshim-rules*(7),
-*syncshim-policies*(7), *syncshim-pmem*(7), *syncshim-sort*(7), *libsyncshim*(7)
+*syncshim-compare*(1), *syncshim-crashtest*(1), *syncshim-audit*(1),
+*syncshim-disk*(1), *syncshim-stats*(5), *syncshim-workload*(5),
+*syncshim-rules*(7), *syncshim-policies*(7), *syncshim-pmem*(7),
+*syncshim-sort*(7), *syncshim-seccomp*(7), *libsyncshim*(7)
