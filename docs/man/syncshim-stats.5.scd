@@ -186,6 +186,12 @@ and false in all others.
 	and its number of calls. Empty buckets are left out. Each range from one power
 	of two to the next is divided into 32 equal buckets.
 
+Every call that enters the kernel is timed. Under *pmem*, most writes and syncs do not,
+and timing each would double its cost. After a thread's first 1000 such calls, about one
+in 128 is timed, and the others are taken to last as long as the latest of their kind.
+The dump then has the diagnostic *times_sampled*. With a trace, or in a run that accepts
+*syncshim set*, every call is timed.
+
 In *files*, only syncs have percentiles and a histogram. They lack them too if the
 run's memory for statistics was used up.
 
@@ -387,6 +393,11 @@ Each of these changes *durability* from "yes" to "unknown".
 *table_full*
 	One of the run's tables was full. *subject* names the table, and *message*
 	explains the effect.
+
+*times_sampled*
+	Only some of the calls that *pmem* made without the kernel were timed, and *count*
+	is the number of the others. Their times are estimates, and *max_ns* and
+	*slowest* may have missed one of them. Counts and bytes are exact.
 
 *trace_lost*
 	Some rows of the trace could not be written.

@@ -82,10 +82,10 @@ ALWAYS_INLINE bool already_governed(int fd, struct file *file)
     return shim_active() && descriptor_find(fd, file);
 }
 
-/* Only a policy that owns files has shortcuts, and they count nothing. */
+/* Only a policy that owns files has shortcuts, and they neither trace nor hold live rules. */
 ALWAYS_INLINE bool shortcuts_apply(void)
 {
-    return unlikely(shim.owns_files) && !this_run.counting;
+    return unlikely(shim.owns_files) && !this_run.tracing && !this_run.live;
 }
 
 /* In a process that never had a second thread, a shortcut can save the call that tests for it. */

@@ -102,7 +102,8 @@ static struct rule_report *entry_for(struct report *report, const struct rule *r
     return *place;
 }
 
-static void take_rule(struct report *report, const struct rule *rule, unsigned shards, bool again)
+static void take_rule(struct report *report, struct run *run, const struct rule *rule,
+                      unsigned shards, bool again)
 {
     unsigned index;
     struct rule_report *result = entry_for(report, rule, &index);
@@ -111,7 +112,8 @@ static void take_rule(struct report *report, const struct rule *rule, unsigned s
     const struct tallies *tallies = rule->tallies;
     uint64_t files = sum_shards(tallies, &tallies->shard[0].files, shards);
     result->files = files > result->files ? files : result->files;
-    result->rewritten += sum_shards(tallies, &tallies->shard[0].rewritten, shards);
+    result->rewritten += sum_shards(tallies, &tallies->shard[0].rewritten, shards) +
+                         snapshot_series_of_rule(report, run, rule, index);
     struct step_report **step = &result->steps;
     for (unsigned i = 0; i < rule->step_count; i++, step = &(*step)->next) {
         if (!*step && !(*step = pool_take(&report->pool, sizeof **step)))
@@ -142,7 +144,8 @@ static unsigned read_later_sets(const struct ruleset *first, struct ruleset sets
     return count;
 }
 
-static void take_rules(struct report *report, const struct ruleset *first, unsigned shards)
+static void take_rules(struct report *report, struct run *run, const struct ruleset *first,
+                       unsigned shards)
 {
     struct ruleset *sets = pool_take(&report->pool, (1 + LIVE_SLOTS) * sizeof *sets);
     if (!sets)
@@ -151,7 +154,7 @@ static void take_rules(struct report *report, const struct ruleset *first, unsig
     unsigned count = 1 + (first->live ? read_later_sets(first, sets + 1) : 0);
     for (unsigned i = 0; i < count; i++)
         for (unsigned r = 0; r < sets[i].count; r++)
-            take_rule(report, &sets[i].rules[r], shards, i > 0);
+            take_rule(report, run, &sets[i].rules[r], shards, i > 0);
     for (unsigned i = 0; i < count; i++) {
         for (unsigned r = 0, index; r < sets[i].count; r++) {
             const struct rule_report *counts = entry_for(report, &sets[i].rules[r], &index);
@@ -199,7 +202,7 @@ bool snapshot_take(struct report *report, struct run *run, const struct ruleset 
 
     uint32_t taken = run->next_shard;
     unsigned shards = taken < SHARDS ? taken + 1 : SHARDS;
-    take_rules(report, rules, shards);
+    take_rules(report, run, rules, shards);
     if (rules->live)
         snapshot_history(report, rules);
     snapshot_slowest(report, run);

@@ -15,6 +15,9 @@ bool snapshot_take(struct report *report, struct run *run, const struct ruleset 
 
 /* Its parts. */
 void snapshot_sums(struct report *report, struct run *run);
+/* Returns how many calls the rule's shortcuts made, and warns if not all of them were timed. */
+uint64_t snapshot_series_of_rule(struct report *report, struct run *run, const struct rule *rule,
+                                 unsigned index);
 void snapshot_system(struct report *report, struct run *run);
 void snapshot_warn_of_rule(struct report *report, const struct rule *rule, unsigned index,
                            const struct rule_report *counts);

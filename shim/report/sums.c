@@ -1,6 +1,7 @@
 /* Adds up the segment's cells, by class, role and file. */
 #include <string.h>
 
+#include "shim/base/text.h"
 #include "shim/report/snapshot.h"
 
 #define EVERY_CLASS ((1U << CLASS_COUNT) - 1)
@@ -10,18 +11,24 @@ struct adder {
     struct run *run;
     struct pool *pool;
     unsigned spilled_classes; /* bit c: last_resort[c] counts too */
-    size_t lane_count;
+    size_t lane_count, row_count;
+    enum series_list list; /* SERIES_OF_FILE if the rows are files' */
+    struct series_walk walk;
     struct figures sum;
-    uint64_t groups, timed;
+    bool unbinned; /* some of its calls are not in the histogram */
+    uint64_t groups;
     uint64_t histogram[BUCKETS];
+    const struct row *rows[(MAX_ROLES + 1) * CLASS_COUNT]; /* those that have series */
     const struct lane *lanes[(MAX_ROLES + 1) * CLASS_COUNT * SHARDS];
 };
 
-static void add_cell(struct adder *adder, const struct cell *cell)
+/* Returns its number of calls, and adds the rest. */
+static uint64_t add_cell(struct adder *adder, const struct cell *cell)
 {
     if (!cell)
-        return;
-    adder->sum.count += cell->count;
+        return 0;
+    uint64_t calls = cell->count;
+    adder->unbinned |= calls > 0;
     adder->sum.errors += cell->errors;
     adder->sum.bytes += cell->bytes;
     adder->sum.total_ns += cell->total_ns;
@@ -37,9 +44,49 @@ static void add_cell(struct adder *adder, const struct cell *cell)
         for (unsigned bucket = first; bucket < first + GROUP_SIZE; bucket++) {
             uint64_t count = ((const struct timed_cell *)cell)->histogram[bucket];
             adder->histogram[bucket] += count;
-            adder->timed += count;
+            calls += count;
         }
     }
+    return calls;
+}
+
+static uint64_t add_side(struct adder *adder, unsigned call, enum side side)
+{
+    uint64_t calls = 0;
+    for (size_t i = 0; i < adder->lane_count; i++)
+        calls += add_cell(adder, arena_at(adder->run, adder->lanes[i]->cell[call][side]));
+    for (unsigned class = 0; class < CLASS_COUNT; class ++)
+        if (adder->spilled_classes & 1U << class)
+            calls += add_cell(adder, &adder->run->last_resort[class][call][side].cell);
+    return calls;
+}
+
+/* Its counts, and the times of the calls that are not in the cells yet. */
+static void add_series(struct adder *adder, const struct series *series, unsigned call)
+{
+    uint64_t ns = series->ns[series_part_of(call)], calls = series->calls;
+    uint64_t settled = series->settled;
+    adder->sum.count += calls;
+    if (CALL_BIT(call) & CALLS_WITH(MOVES))
+        adder->sum.bytes += series->bytes;
+    if (calls <= settled)
+        return;
+    adder->sum.total_ns += (calls - settled) * ns;
+    if (ns > adder->sum.max_ns)
+        adder->sum.max_ns = ns;
+    adder->histogram[bucket_of(ns)] += calls - settled;
+    adder->groups |= UINT64_C(1) << (bucket_of(ns) / GROUP_SIZE);
+    adder->unbinned |= adder->list == SERIES_OF_FILE && !(CALL_BIT(call) & CALLS_SYNC);
+}
+
+static void add_all_series(struct adder *adder, unsigned call)
+{
+    add_side(adder, call, SIDE_SERIES);
+    for (size_t i = 0; i < adder->row_count; i++)
+        for (const struct series *each = series_at(&adder->walk, adder->rows[i]->series); each;
+             each = series_at(&adder->walk, each->next[adder->list]))
+            if (each->parts & CALL_BIT(call))
+                add_series(adder, each, call);
 }
 
 /* Returns how many buckets have counts. With `bins`, it moves them there. */
@@ -64,18 +111,13 @@ static size_t collect_bins(struct adder *adder, struct bin *bins)
 static const struct figures *add_call(struct adder *adder, unsigned call, enum side side)
 {
     adder->sum = (struct figures){0};
-    adder->groups = adder->timed = 0;
-    for (size_t i = 0; i < adder->lane_count; i++) {
-        add_cell(adder, arena_at(adder->run, adder->lanes[i]->cell[call][side]));
-        add_cell(adder, arena_at(adder->run, adder->lanes[i]->cell[call][SIDE_BOTH]));
-    }
-    for (unsigned class = 0; class < CLASS_COUNT; class ++) {
-        if (adder->spilled_classes & 1U << class) {
-            add_cell(adder, &adder->run->last_resort[class][call][side].cell);
-            add_cell(adder, &adder->run->last_resort[class][call][SIDE_BOTH].cell);
-        }
-    }
-    if (!adder->sum.count && !adder->timed)
+    adder->groups = adder->unbinned = 0;
+    uint64_t calls = add_side(adder, call, side) + add_side(adder, call, SIDE_BOTH);
+    if (adder->row_count && (CALL_BIT(call) & CALLS_IN_SERIES) &&
+        (side == SIDE_ASKED) == (series_part_of(call) == PART_ASKED))
+        add_all_series(adder, call);
+    adder->sum.count += calls;
+    if (!adder->sum.count)
         return NULL;
 
     size_t bin_count = collect_bins(adder, NULL);
@@ -84,17 +126,18 @@ static const struct figures *add_call(struct adder *adder, unsigned call, enum s
     if (!figures)
         return NULL;
     *figures = adder->sum;
-    figures->count += adder->timed;
     figures->bins = (struct bin *)(figures + 1);
     collect_bins(adder, figures->bins);
     /* Percentiles of only some of the calls would mislead. */
-    figures->bin_count = figures->count == adder->timed ? bin_count : 0;
+    figures->bin_count = adder->unbinned ? 0 : bin_count;
     figures_set_percentiles(figures);
     return figures;
 }
 
 static void choose_row(struct adder *adder, const struct row *row)
 {
+    if (row->series)
+        adder->rows[adder->row_count++] = row;
     for (unsigned shard = 0; shard < SHARDS; shard++) {
         const struct lane *lane = arena_at(adder->run, row->lane[shard]);
         if (lane)
@@ -121,14 +164,14 @@ static bool add_chosen(struct adder *adder, struct usage *usage)
         usage->of[VIEW_ISSUED][call] = add_call(adder, call, SIDE_ISSUED);
         any |= usage->of[VIEW_ASKED][call] || usage->of[VIEW_ISSUED][call];
     }
-    adder->lane_count = adder->spilled_classes = 0;
+    adder->lane_count = adder->row_count = adder->spilled_classes = 0;
     return any;
 }
 
 /* Appends a group for what was chosen, unless that is nothing, and moves `end` past it. */
 static struct subtotal *add_group(struct adder *adder, struct subtotal ***end, const char *name)
 {
-    if (!adder->lane_count && !adder->spilled_classes)
+    if (!adder->lane_count && !adder->row_count && !adder->spilled_classes)
         return NULL;
     struct usage usage;
     struct subtotal *group =
@@ -164,6 +207,7 @@ static void add_roles(struct adder *adder, struct subtotal **end, unsigned named
 static void add_files(struct adder *adder, struct subtotal **end)
 {
     unsigned used = file_rows_used(adder->run);
+    adder->list = SERIES_OF_FILE;
     for (unsigned i = 0; i < used; i++) {
         unsigned index = (i + CLASS_COUNT) % used; /* the spill rows come last */
         const struct file_row *row = &adder->run->files[index];
@@ -199,6 +243,9 @@ void snapshot_sums(struct report *report, struct run *run)
         return;
     adder->run = run;
     adder->pool = &report->pool;
+    adder->walk = series_walk_of(run);
+    /* Each is read for every such call: in the total, and for its class, its role and its file. */
+    adder->walk.steps_left *= (size_t)__builtin_popcountll(CALLS_IN_SERIES) * 4;
     unsigned named = 0;
     while (named < MAX_ROLES && run->roles[named].hash)
         named++;
@@ -212,4 +259,32 @@ void snapshot_sums(struct report *report, struct run *run)
     }
     add_roles(adder, &report->roles, named);
     add_files(adder, &report->files);
+}
+
+uint64_t snapshot_series_of_rule(struct report *report, struct run *run, const struct rule *rule,
+                                 unsigned index)
+{
+    struct series_walk walk = series_walk_of(run);
+    uint64_t calls = 0, timed = 0;
+    for (const struct series *each = series_at(&walk, rule->tallies->series); each;
+         each = series_at(&walk, each->next[SERIES_OF_RULE])) {
+        calls += each->calls;
+        timed += each->timed;
+    }
+    if (calls <= timed)
+        return calls;
+    char message[256];
+    struct text text = text_in(message, sizeof message);
+    text_add(&text, "Only ");
+    text_add_number(&text, timed);
+    text_add(&text, " of the ");
+    text_add_number(&text, calls);
+    text_add(&text, " writes and syncs that never entered the kernel were timed, so their times "
+                    "are estimates. Counts and bytes are exact.");
+    diagnostic_add(report, (struct diagnostic){.code = "times_sampled",
+                                               .message = message,
+                                               .subject = rule->text,
+                                               .count = calls - timed,
+                                               .rule = index});
+    return calls;
 }

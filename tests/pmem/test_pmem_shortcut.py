@@ -1,4 +1,4 @@
-"""Without statistics, pwrite and the syncs take a shortcut, which must decide as the chain does."""
+"""Without a trace, pwrite and the syncs take a shortcut, which must decide as the chain does."""
 
 import pytest
 from pmem_support import FORCE, SYNCS, WRITES, marks, python, reached
@@ -41,18 +41,17 @@ CASES = {
 @pytest.mark.parametrize("env", [FORCE, {}], ids=["emulated", "mapped"])
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_the_same_calls_reach_the_kernel(scratch, case, env):
-    def outcome(stats):
+    def outcome(**output):
         (scratch / "alias").unlink(missing_ok=True)
         witnessed = [*WRITES, *SYNCS, "getsid"]
         command = python(STEADY + case)
-        result = shim.run(
-            command, "pmem@*.dat", cwd=scratch, env=env, stats=stats, strace=witnessed
-        )
+        result = shim.run(command, "pmem@*.dat", cwd=scratch, env=env, strace=witnessed, **output)
         return result.stdout, reached(result, WRITES + SYNCS)
 
     bare = shim.bare(python(STEADY + case), cwd=scratch).stdout
-    assert outcome(stats=False) == outcome(stats=True)
-    assert outcome(stats=False)[0] == bare
+    long_way = outcome(trace=True)
+    assert outcome(stats=False) == long_way
+    assert long_way[0] == bare
 
 
 def test_the_steady_state_makes_no_system_call(medium):

@@ -11,10 +11,10 @@ ROUNDS = 100
 FORCE = {"PMEM_IS_PMEM_FORCE": "1"}
 
 
-def steady_functions(scratch, rules, stats=False):
+def steady_functions(scratch, rules, stats=False, env=None):
     """How many times a round calls each function, where a round is pwrite, fdatasync and pread."""
     valgrind = ["valgrind", "--tool=callgrind", "--compress-strings=no", "--callgrind-out-file=out"]
-    variables = shim.settings(rules, scratch / "dump.json" if stats else None) | FORCE
+    variables = shim.settings(rules, scratch / "dump.json" if stats else None) | FORCE | (env or {})
     words = ["env", *(f"{name}={value}" for name, value in variables.items())]
     command = [*valgrind, "--trace-children=yes", *words, build.program("policies/steady"), ROUNDS]
     shim.bare(command, cwd=scratch)
@@ -29,11 +29,12 @@ def steady_functions(scratch, rules, stats=False):
 
 def test_pmem_takes_its_shortcuts(scratch):
     long_way = {"pmem_on_write", "pmem_on_sync", "chain_run"}
-    calls = steady_functions(scratch, "pmem")
-    assert (calls["pmem_pwrite_at_once"], calls["pmem_sync_at_once"]) == (1, 1)
-    assert (calls["pmem_memcpy_nodrain"], calls["pmem_drain"]) == (1, 2)
-    assert not long_way & set(calls)
-    assert long_way <= set(steady_functions(scratch, "pmem", stats=True))
+    for stats in False, True:
+        calls = steady_functions(scratch, "pmem", stats)
+        assert (calls["pmem_pwrite_at_once"], calls["pmem_sync_at_once"]) == (1, 1)
+        assert (calls["pmem_memcpy_nodrain"], calls["pmem_drain"]) == (1, 2)
+        assert not long_way & set(calls)
+    assert long_way <= set(steady_functions(scratch, "pmem", env={"SYNCSHIM_TRACE": "trace.csv"}))
 
 
 def test_reads_pass_sort_by_while_it_holds_nothing(scratch):
