@@ -20,8 +20,9 @@
 enum { OLDEST_RELEASE = 34, NEWEST_RELEASE = 43, LAST_WITH_STREAM_IN_DPRINTF = 36 };
 
 enum {
-    WRITE_SLOT = 15,   /* __write in struct _IO_jump_t */
-    NEVER_CANCELS = 2, /* in _flags2, from the letter c in fopen()'s mode */
+    WRITE_SLOT = 15,         /* __write in struct _IO_jump_t */
+    NEVER_CANCELS = 2,       /* in _flags2, from the letter c in fopen()'s mode */
+    HAS_DESCRIPTOR = 0x2000, /* _IO_IS_FILEBUF in _flags; without it, _fileno may be anything */
     /* _total_written, by which fwrite() reports a short write. Before 2.42 it is padding. */
     TOTAL_WRITTEN_OFFSET = offsetof(FILE, _mode) + 8,
 };
@@ -35,7 +36,7 @@ static struct {
     FILE **streams;
     void (*lock_streams)(void), (*unlock_streams)(void);
     int (*try_lock)(FILE *), (*flush_unlocked)(FILE *);
-    void (*lock)(FILE *), (*unlock)(FILE *);
+    void (*lock)(FILE *), (*unlock)(FILE *), (*purge)(FILE *);
     size_t (*pending)(FILE *);
 } glibc;
 
@@ -93,9 +94,10 @@ static bool find_functions(const struct symbols *libc)
     glibc.unlock = symbols_find(libc, "funlockfile");
     glibc.flush_unlocked = symbols_find(libc, "fflush_unlocked");
     glibc.pending = symbols_find(libc, "__fpending");
+    glibc.purge = symbols_find(libc, "__fpurge");
     return glibc.release >= OLDEST_RELEASE && glibc.release <= NEWEST_RELEASE && glibc.streams &&
            glibc.lock_streams && glibc.unlock_streams && glibc.try_lock && glibc.lock &&
-           glibc.unlock && glibc.flush_unlocked && glibc.pending;
+           glibc.unlock && glibc.flush_unlocked && glibc.pending && glibc.purge;
 }
 
 struct pages {
@@ -154,26 +156,42 @@ bool streams_include_dprintf(void)
 /* ---- Flushing ahead of libc ---- */
 
 /* Only for files: a pipe may block or raise SIGPIPE, and must not keep us from leaving the run. */
-static int flush_locked(FILE *stream)
+static bool owes_a_file(FILE *stream)
 {
     struct file file;
-    if (!glibc.pending(stream) || !already_governed(stream->_fileno, &file))
-        return 0;
-    return glibc.flush_unlocked(stream) == 0 ? 0 : -errno;
+    return (stream->_flags & HAS_DESCRIPTOR) && glibc.pending(stream) &&
+           already_governed(stream->_fileno, &file);
+}
+
+/* Such a stream may have no lock at all, like dprintf()'s. */
+static bool is_locked_by_libc(const FILE *stream)
+{
+    return !(stream->_flags & _IO_USER_LOCK);
+}
+
+/* A wide stream keeps what it could not write, and libc's own flush would be a second attempt. */
+static int flush_and_unlock(FILE *stream)
+{
+    int error = glibc.flush_unlocked(stream) == 0 ? 0 : -errno;
+    if (error)
+        glibc.purge(stream);
+    if (is_locked_by_libc(stream))
+        glibc.unlock(stream);
+    return error;
 }
 
 int stream_flush_before_close(FILE *stream)
 {
-    if (!shim.sees_streams || !stream || !glibc.pending(stream))
+    if (!shim.sees_streams || !stream || !owes_a_file(stream))
         return 0;
     /* A thread that was cancelled here would keep the lock. */
     int cancel_state;
     if (!(stream->_flags2 & NEVER_CANCELS))
         pthread_testcancel();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    glibc.lock(stream);
-    int error = flush_locked(stream);
-    glibc.unlock(stream);
+    if (is_locked_by_libc(stream))
+        glibc.lock(stream);
+    int error = flush_and_unlock(stream);
     pthread_setcancelstate(cancel_state, NULL);
     return error;
 }
@@ -185,13 +203,10 @@ void streams_flush_before_exit(void)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     glibc.lock_streams();
-    for (FILE *stream = *glibc.streams; stream; stream = stream->_chain) {
-        /* A thread that waits for input holds its stream's lock. */
-        if (glibc.try_lock(stream) == 0) {
-            flush_locked(stream);
-            glibc.unlock(stream);
-        }
-    }
+    /* Whether to wait for another thread's lock is left to libc, whose releases differ in that. */
+    for (FILE *stream = *glibc.streams; stream; stream = stream->_chain)
+        if (owes_a_file(stream) && (!is_locked_by_libc(stream) || glibc.try_lock(stream) == 0))
+            flush_and_unlock(stream);
     glibc.unlock_streams();
     pthread_setcancelstate(cancel_state, NULL);
 }

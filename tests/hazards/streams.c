@@ -80,6 +80,30 @@ static void by_exit(void)
     }
 }
 
+static void *print_too_much(void *fd)
+{
+    static char text[1 << 20];
+    memset(text, 'x', sizeof text - 1);
+    dprintf(*(int *)fd, "%s", text);
+    return NULL;
+}
+
+/* Before glibc 2.37, dprintf() puts a stream that has no lock among the others. */
+static void by_exit_during_dprintf(void)
+{
+    static int ends[2];
+    CHECK(fputs("left for exit", stream_on_file("w")) >= 0 && pipe(ends) == 0);
+    CHECK(pthread_create(&(pthread_t){0}, NULL, print_too_much, &ends[1]) == 0);
+    CHECK(read(ends[0], page, 1) == 1);
+}
+
+/* For a rule that fails the first write. */
+static void by_failing_wide_stream(void)
+{
+    FILE *stream = stream_on_file("w");
+    CHECK(fputws(L"lost", stream) >= 0 && fclose(stream) == EOF && errno == EIO);
+}
+
 static void between_seeks(const char *mode)
 {
     int fd = create_file("file");
@@ -126,13 +150,25 @@ static void *flush_when_cancelled(void *stream)
     return NULL;
 }
 
+static void *close_when_cancelled(void *stream)
+{
+    CHECK(putc('x', stream) == 'x' && pthread_cancel(pthread_self()) == 0 && fclose(stream) == 0);
+    return NULL;
+}
+
+static void *result_of_thread(void *(*work)(void *), FILE *stream)
+{
+    pthread_t thread;
+    void *result;
+    CHECK(pthread_create(&thread, NULL, work, stream) == 0 && pthread_join(thread, &result) == 0);
+    return result;
+}
+
 static void *result_of_cancelling(const char *mode)
 {
     FILE *stream = stream_on_file(mode);
-    pthread_t thread;
-    void *result;
-    CHECK(pthread_create(&thread, NULL, flush_when_cancelled, stream) == 0);
-    CHECK(pthread_join(thread, &result) == 0 && fclose(stream) == 0);
+    void *result = result_of_thread(flush_when_cancelled, stream);
+    CHECK(fclose(stream) == 0);
     return result;
 }
 
@@ -140,6 +176,10 @@ static void with_cancellation(void)
 {
     CHECK(result_of_cancelling("w") == PTHREAD_CANCELED && result_of_cancelling("ac") == NULL);
     expect_start("xx");
+    char *text;
+    size_t size;
+    CHECK(result_of_thread(close_when_cancelled, open_memstream(&text, &size)) == NULL);
+    free(text);
 }
 
 int main(int argc, char **argv)
@@ -150,6 +190,8 @@ int main(int argc, char **argv)
         {"stdout", by_stdout},
         {"stderr", by_stderr},
         {"exit", by_exit},
+        {"dprintf", by_exit_during_dprintf},
+        {"failing", by_failing_wide_stream},
         {"reads", with_reads},
         {"seeks", with_seeks},
         {"short", with_short_write},

@@ -6,7 +6,7 @@ from support.build import LIBRARY, OWN_SLOT, program
 from support.dump import WRITES
 
 STREAMS = program("hazards/streams")
-ROUTES = "functions wide stdout stderr exit reads seeks short cancelled".split()
+ROUTES = "functions wide stdout stderr exit dprintf reads seeks short cancelled".split()
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -33,6 +33,11 @@ def test_a_policy_fails_a_write_of_a_stream(stats, scratch):
     rules = "fail:p=1,errno=ENOSPC,calls=write@file"
     result = shim.run(command, rules, cwd=scratch, stats=stats, check=False)
     assert result.returncode == 1 and "No space left on device" in result.stderr
+    assert (scratch / "file").read_bytes() == b""
+
+
+def test_a_write_that_failed_is_not_made_again_by_fclose(scratch):
+    shim.run([STREAMS, "failing"], "fail:calls=write,times=1@file", cwd=scratch)
     assert (scratch / "file").read_bytes() == b""
 
 
