@@ -316,10 +316,19 @@ syncshim run -p 'fail:after=1000,times=1@class=wal' -- postgres -D data
 
 A program that mishandles the error may damage its data, so use a copy.
 
-With *calls=write* or *calls=read*, writes or reads fail instead. A failed call
-does not reach the kernel. The exception is an O_SYNC write whose sync fails,
-which has already written its data. *sync*(2) never fails, because it cannot
-return an error.
+With *calls=*, other calls fail instead: *write*, *read*, *fallocate*,
+*ftruncate*, *open* or *rename*. A rule can select a rename by its old name or by
+its new one. A failed call does not reach the kernel. The exception is an O_SYNC
+write whose sync fails, which has already written its data. *sync*(2) never
+fails, because it cannot return an error.
+
+The first rule below makes one write in ten a short one. The second acts as a disk
+that has 64 MiB free:
+
+```
+syncshim run -p 'fail:short=512,p=0.1' -- ./engine
+syncshim run -p 'fail:quota=64M' -- postgres -D data
+```
 
 *errno=EIO*
 	The error to return, as a name or a number.
@@ -337,8 +346,26 @@ return an error.
 	The seed of the random numbers. Calls are numbered across the whole run. With
 	the same seed, the same calls fail if the program makes them in the same order.
 
+*short=0*
+	If this is not 0, a longer write does not fail, but writes at most this many
+	bytes and returns their number. With O_DIRECT, the size is rounded down to a
+	multiple of 4 KiB, and a write stays whole if that leaves nothing.
+
+*quota=0*
+	If this is not 0, the selected files can grow by this many bytes in all. A write
+	that would pass the quota gets as far as there is room. Later writes,
+	*fallocate* and *ftruncate* fail if they would make a file longer, with ENOSPC
+	unless *errno* is given. Overwrites and syncs succeed. Truncating, removing or
+	replacing a file gives its bytes back at once, even if it is still open.
+
+	The quota counts the sizes of files, so a hole takes room, and space that was
+	reserved beyond a file's end takes none. Threads that extend one file at the same
+	moment may be charged twice for a range. *after*, *times* and *p* apply to the
+	calls that find no room.
+
 After a real failure, Linux may discard the dirty pages. Under *fail* they stay,
 so a program that merely retries the sync looks safer than it is.
+*syncshim-audit*(1) reports such a retry.
 
 # WHERE A POLICY CANNOT WORK
 
@@ -415,8 +442,8 @@ Some policies also report figures of their own:
 *asked_ns*, *added_ns*
 	The total time that *delay* meant to add, and the time that it did add.
 
-*failed*
-	The number of calls that *fail* made fail.
+*failed*, *shortened*
+	The number of calls that *fail* made fail, and of the writes that it cut short.
 
 # SEE ALSO
 

@@ -25,6 +25,7 @@ enum call_trait {
     TO_SYNC = 1 << 2,
     TO_MAP = 1 << 3,
     TO_RESIZE = 1 << 4,
+    TO_NAME = 1 << 15, /* of a built-in policy's extension */
 
     CANCELS = 1 << 5,    /* libc makes it a cancellation point */
     VECTORED = 1 << 6,   /* the program passes an array of buffers */
@@ -42,7 +43,7 @@ enum { RENAME_EXCHANGES = 2 }; /* RENAME_EXCHANGE, which not every libc declares
 
 // clang-format off
 #define EACH_CALL(X, with) \
-    X(with, OPEN,            "open",                NO_SYSTEM_CALL,      0) \
+    X(with, OPEN,            "open",                NO_SYSTEM_CALL,      TO_NAME) \
     X(with, CLOSE,           "close",               NO_SYSTEM_CALL,      0) \
     X(with, READ,            "read",                SYS_read,            A_READ) \
     X(with, PREAD,           "pread",               SYS_pread64,         A_READ) \
@@ -66,9 +67,9 @@ enum { RENAME_EXCHANGES = 2 }; /* RENAME_EXCHANGE, which not every libc declares
     X(with, PMEM_FLUSH,      "pmem_flush",          NO_SYSTEM_CALL,      MOVES) \
     X(with, PMEM_DRAIN,      "pmem_drain",          NO_SYSTEM_CALL,      0) \
     X(with, CREATE,          "create",              NO_SYSTEM_CALL,      0) \
-    X(with, RENAME,          "rename",              NO_SYSTEM_CALL,      BY_NAME) \
-    X(with, LINK,            "link",                NO_SYSTEM_CALL,      BY_NAME) \
-    X(with, UNLINK,          "unlink",              NO_SYSTEM_CALL,      BY_NAME) \
+    X(with, RENAME,          "rename",              NO_SYSTEM_CALL,      BY_NAME | TO_NAME | HAS_LENGTH) \
+    X(with, LINK,            "link",                NO_SYSTEM_CALL,      BY_NAME | HAS_LENGTH) \
+    X(with, UNLINK,          "unlink",              NO_SYSTEM_CALL,      BY_NAME | TO_NAME) \
     X(with, MKDIR,           "mkdir",               NO_SYSTEM_CALL,      BY_NAME)
 // clang-format on
 
@@ -78,7 +79,7 @@ enum { RENAME_EXCHANGES = 2 }; /* RENAME_EXCHANGE, which not every libc declares
 #define CALL_IF_IT_HAS(wanted, id, name, number, traits)                                           \
     | (call_set)(((traits) & (wanted)) != 0) << CALL_##id
 
-/* Those that can reach a policy. */
+/* Those that can reach any policy. */
 #define CALLS_ALL CALLS_WITH(TO_READ | TO_WRITE | TO_SYNC | TO_MAP | TO_RESIZE)
 
 _Static_assert(CALLS_READ == CALLS_WITH(TO_READ) && CALLS_WRITE == CALLS_WITH(TO_WRITE) &&

@@ -76,6 +76,15 @@ enum {
     POLICY_GATES_READS = 1 << 3,
     /* It takes the place of a plug-in in a report. It has no code, and accepts any options. */
     POLICY_STAND_IN = 1 << 4,
+    /* It has an `extension`. A plug-in's struct policy may end before that member. */
+    POLICY_EXTENDED = 1 << 5,
+};
+
+struct extension {
+    /* Gets opens, renames and unlinks. There is no descriptor, and `offset` is the bytes freed. */
+    policy_callback *name;
+    /* Fits a parsed step to its options; bit i of `given` is option i. A message refuses it. */
+    const char *(*adapt)(struct step *step, unsigned given);
 };
 
 typedef ssize_t pwrite_function(int fd, const void *buffer, size_t size, off_t offset);

@@ -98,6 +98,7 @@ struct policy {
     policy_callback *read, *write, *sync, *map, *resize;
     void (*report)(const struct step *, struct reporter *); /* NULL in a plug-in */
     const struct owner *owner;                              /* NULL in a plug-in */
+    const struct extension *extension;                      /* never read in a plug-in */
 };
 
 /* What the library does for a policy, as in syncshim.next(step, op). */

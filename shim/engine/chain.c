@@ -13,6 +13,8 @@ static policy_callback *callback_for(const struct policy *policy, call_set call)
         return policy->read;
     if (call & CALLS_RESIZE)
         return policy->resize;
+    if (call & CALLS_WITH(TO_NAME))
+        return policy->extension->name;
     return call & CALLS_WITH(TO_MAP) ? policy->map : policy->sync;
 }
 

@@ -77,7 +77,13 @@ struct naming {
 /* Makes the call, and counts it if the name is that of a file or directory. */
 int name_call(enum call call, const struct naming *naming);
 
-/* The same, and they tell the policies that keep state for the files. */
+/* The size of the regular file at this path, or 0. `flags` are those of fstatat. */
+off_t size_at(int directory, const char *path, int flags);
+
+/* Counts an open that a policy made fail. */
+void count_refused_open(const struct opening *opening, struct file *file, long error, uint64_t ns);
+
+/* As name_call(), and they tell the policies that keep state for the files. */
 int submit_rename(const struct naming *naming);
 int submit_link(const struct naming *naming);
 int submit_unlink(const struct naming *naming);

@@ -93,7 +93,7 @@ static bool describe_target(const struct opening *opening, const struct origin *
            !(opening->look && *links);
 }
 
-int submit_open(const struct opening *opening)
+static int open_and_enter(const struct opening *opening)
 {
     int flags = opening->flags;
     int saved = errno;
@@ -122,4 +122,35 @@ int submit_open(const struct opening *opening)
         opened(fd, &origin, opening->as_stream, creates, time_since(started));
     errno = saved;
     return (int)to_libc(fd);
+}
+
+static ssize_t perform_whole_open(const struct op *op)
+{
+    return from_libc(open_and_enter(op->request->arguments));
+}
+
+/* The open goes down the chain first, where a step may refuse it. */
+__attribute__((noinline)) static int offer_open(const struct opening *opening)
+{
+    int flags = opening->flags, saved = errno;
+    struct origin origin = {opening->directory, opening->path, flags, flags};
+    struct file target;
+    unsigned links;
+    if ((flags & O_PATH) || !describe_target(opening, &origin, &target, &links))
+        return open_and_enter(opening);
+    struct request request = {.perform = perform_whole_open, .arguments = opening};
+    struct op op = {CALL_OPEN, &target, .flags = flags, .request = &request};
+    if ((flags & O_TRUNC) && !this_process.confined)
+        op.offset = size_at(opening->directory, opening->path, 0);
+    uint64_t started = issued_start();
+    long result = submit(&op);
+    if (request.rewritten && this_run.counting)
+        count_refused_open(opening, &target, result, time_since(started));
+    errno = saved;
+    return (int)to_libc(result);
+}
+
+int submit_open(const struct opening *opening)
+{
+    return any_rule_wants(CALL_OPEN) ? offer_open(opening) : open_and_enter(opening);
 }

@@ -19,10 +19,13 @@ int submit_truncate(const char *path, off_t length)
 {
     struct file file;
     unsigned links;
-    if (!inodes_tracked() || !describe_path(AT_FDCWD, path, O_WRONLY, &file, &links))
+    bool keeps_books = any_rule_wants(CALL_UNLINK) && !this_process.confined;
+    if (!(inodes_tracked() || keeps_books) ||
+        !describe_path(AT_FDCWD, path, O_WRONLY, &file, &links))
         return REAL(truncate)(path, length);
     return (int)to_libc(submit_resize(&(struct op){
-        CALL_FTRUNCATE, &file, .length = (size_t)length,
+        CALL_FTRUNCATE, &file, .offset = keeps_books ? size_at(AT_FDCWD, path, 0) : 0,
+        .length = (size_t)length,
         .request = &(struct request){.perform = perform_truncate, .arguments = path}}));
 }
 

@@ -165,5 +165,9 @@ bool step_parse(struct parser *parser, struct span text, struct step *step)
             return false;
     step->chosen = step->calls;
     step->calls |= step->policy->watched_calls;
-    return fill_presets(parser, step, given);
+    if (!fill_presets(parser, step, given))
+        return false;
+    bool extended = step->policy->traits & POLICY_EXTENDED;
+    const char *refusal = extended ? step->policy->extension->adapt(step, given) : NULL;
+    return !refusal || parser_fail(parser, "%s", refusal);
 }
