@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import re
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -120,14 +121,21 @@ def _paragraph(alike: list[Finding]) -> list[str]:
     ]
     if len(alike) > 1:
         more = _counted(len(alike) - 1, "more name")
-        lines.append(f"  Likewise {more} with other numbers, up to {alike[-1].path}")
+        lines.append(f"  Likewise {more}, such as {alike[-1].path}; --json lists all")
     return [*lines, ""]
+
+
+def _family(finding: Finding) -> str:
+    """One cure serves the names in one directory, or the names that differ only in numbers."""
+    if finding.kind == DIRECTORY_UNSYNCED:
+        return os.path.dirname(finding.path)
+    return re.sub("[0-9]+", "0", finding.path)
 
 
 def as_text(audit: Audit) -> str:
     groups: dict[tuple[str, str], list[Finding]] = {}
     for each in audit.findings:
-        groups.setdefault((each.kind, re.sub("[0-9]+", "0", each.path)), []).append(each)
+        groups.setdefault((each.kind, _family(each)), []).append(each)
     lines = [line for alike in groups.values() for line in _paragraph(alike)]
     lines += [f"Warning: {each.message}" for each in audit.caveats]
     found = _counted(len(audit.findings), "finding") if audit.findings else "No findings"

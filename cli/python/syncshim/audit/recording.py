@@ -1,7 +1,6 @@
 """Runs the command through `syncshim run`, and waits for all of its processes."""
 
 import contextlib
-import ctypes
 import os
 import secrets
 import signal
@@ -10,10 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import installation, terminal
+from .. import installation, steps, terminal
 from ..errors import STOP_SIGNALS, UserError
 
-PR_SET_CHILD_SUBREAPER = 36
 SI_KERNEL = 0x80
 # The tool sets the first four for its Python half, and the last would thin the trace out.
 UNSET = ("TOOL", "LIBRARY", "WORKLOADS", "MODULES", "TRACE_SLOWER_THAN")
@@ -54,7 +52,7 @@ def _wait_for_all(run: int, signals: set[signal.Signals]) -> tuple[int, bool]:
 def _run(arguments: list[str]) -> tuple[int, bool]:
     unset = {f"SYNCSHIM_{name}" for name in UNSET}
     signals = {signal.SIGCHLD, *STOP_SIGNALS}
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # A daemon becomes our child.
+    steps.adopt_orphans()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
     try:
