@@ -26,8 +26,7 @@ static bool same_selector(const struct rule *a, const struct rule *b)
     return one.length == other.length && memcmp(one.start, other.start, one.length) == 0;
 }
 
-/* A policy that owns files also writes outside any call, through the steps that first followed it.
- */
+/* A policy that owns files also writes outside calls, through the steps that first followed it. */
 static bool same_ending(const struct rule *a, unsigned in_a, const struct rule *b, unsigned in_b)
 {
     if (a->step_count - in_a != b->step_count - in_b || !same_selector(a, b))
@@ -201,19 +200,62 @@ static bool is_busy(const struct live_slot *slot)
     return false;
 }
 
-/* The slot that has this text, so that its tallies go on; or else the one that is missed least. */
-static struct live_slot *choose_slot(struct live *live, union live_word now, const char *text)
+/* So that fail:times=1 fails once more. State that a policy reports holds figures, and stays. */
+static bool restarts(const struct policy *policy)
+{
+    return policy->shared_size && !is_fixed(policy) && !policy->report;
+}
+
+static bool has_restarting_step(const struct ruleset *rules)
+{
+    for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
+        for (unsigned s = 0; s < rule->step_count; s++)
+            if (restarts(rule->steps[s].policy))
+                return true;
+    return false;
+}
+
+static void restart_policies(const struct ruleset *rules)
+{
+    for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
+        for (const struct step *step = rule->steps; step < rule->steps + rule->step_count; step++)
+            if (restarts(step->policy))
+                memset(step->shared, 0, step->policy->shared_size);
+}
+
+static bool is_current(const struct live *live, union live_word now, const struct live_slot *slot)
+{
+    return now.changes && slot == &live->slots[now.slot];
+}
+
+/* A setter that was killed may have filled a slot whose rules never came into force. */
+static void drop_unfinished(struct live *live, union live_word now)
+{
+    for (struct live_slot *slot = live->slots; slot < live->slots + LIVE_SLOTS; slot++)
+        if (slot->born > now.changes)
+            slot->born = 0;
+}
+
+/* A slot whose tallies these rules can carry on. State is never cleared under a call. */
+static struct live_slot *slot_with(struct live *live, union live_word now,
+                                   const struct ruleset *rules)
+{
+    bool clears = has_restarting_step(rules);
+    for (struct live_slot *slot = live->slots; slot < live->slots + LIVE_SLOTS; slot++)
+        if (slot->born && strncmp(slot->text, rules->text, sizeof slot->text) == 0 &&
+            !(clears && (is_current(live, now, slot) || is_busy(slot))))
+            return slot;
+    return NULL;
+}
+
+/* An empty slot, or else the one that was set longest ago, if possible with no call under way. */
+static struct live_slot *least_missed(struct live *live, union live_word now)
 {
     struct live_slot *best = NULL;
     uint64_t least = UINT64_MAX;
-    for (unsigned i = 0; i < LIVE_SLOTS; i++) {
-        struct live_slot *slot = &live->slots[i];
-        if (slot->born > now.changes) /* its setter was killed */
-            slot->born = 0;
+    for (struct live_slot *slot = live->slots; slot < live->slots + LIVE_SLOTS; slot++) {
         uint64_t worth = slot->born ? slot->last_set : 0;
-        if (slot->born && strncmp(slot->text, text, sizeof slot->text) == 0)
-            return slot;
-        if ((now.changes && i == now.slot) || (best && worth >= least))
+        if (is_current(live, now, slot) || (best && worth >= least))
             continue;
         worth += is_busy(slot) ? now.changes : 0;
         if (!best || worth < least) {
@@ -245,36 +287,29 @@ static void fill(struct live_slot *slot, const char *text, uint64_t number)
     slot->born = number;
 }
 
-/* So that fail:times=1 fails once more. State that a policy reports holds figures, and stays. */
-static void restart_policies(const struct ruleset *rules)
-{
-    for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
-        for (const struct step *step = rule->steps; step < rule->steps + rule->step_count; step++)
-            if (!is_fixed(step->policy) && !step->policy->report)
-                memset(step->shared, 0, step->policy->shared_size);
-}
-
 static bool change(struct parser *parser, struct run *run, const struct ruleset *first,
                    struct ruleset *rules)
 {
     struct live *live = first->live;
     union live_word word = live_current(live);
-    struct live_slot *slot = choose_slot(live, word, rules->text);
+    drop_unfinished(live, word);
+    struct live_slot *same = slot_with(live, word, rules);
+    struct live_slot *slot = same ? same : least_missed(live, word);
     if (!keeps_owners(parser, first, rules) || !bind(parser, first, slot, rules))
         return false;
 
     word.changes++;
-    if (slot->born && strncmp(slot->text, rules->text, sizeof slot->text) == 0) {
+    if (same) {
         restart_policies(rules);
     } else {
-        word.forgot |= slot->last_set && slot->last_set < word.changes;
+        word.forgot |= slot->born || slot->last_set;
         fill(slot, rules->text, word.changes);
     }
-    slot->last_set = word.changes;
     word.slot = (unsigned)(slot - live->slots) % LIVE_SLOTS;
     word.weakened |= rules_weaken(rules);
     record(run, live, word.changes, rules->text);
     live->current = word.word;
+    slot->last_set = word.changes;
     return true;
 }
 
