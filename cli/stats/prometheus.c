@@ -9,7 +9,7 @@
 
 static struct output *const out = &standard_output;
 
-enum { MOST_GROUPS = MAX_ROLES + 1, MOST_RULES = 64, MOST_CODES = 64 };
+enum { MOST_GROUPS = MAX_ROLES + 1, MOST_SUMS = 64 };
 
 /* ---- The format ---- */
 
@@ -200,28 +200,47 @@ static void print_groups(const struct subtotal *groups, const char *key, const c
 
 /* ---- The run ---- */
 
+/* A series may come only once, so what has the same labels is added up. */
+struct sums {
+    size_t count;
+    const char *labels[MOST_SUMS];
+    uint64_t values[MOST_SUMS];
+};
+
+static void add_to(struct sums *sums, const char *labels, uint64_t value)
+{
+    size_t i = 0;
+    while (i < sums->count && strcmp(sums->labels[i], labels) != 0)
+        i++;
+    if (i == MOST_SUMS)
+        return;
+    sums->count += i == sums->count;
+    sums->labels[i] = labels;
+    sums->values[i] += value;
+}
+
+static void print_sums(const char *name, const struct sums *sums)
+{
+    for (size_t i = 0; i < sums->count; i++)
+        sample(name, sums->labels[i], whole(sums->values[i]));
+}
+
 static void print_rules(const struct rule_report *rule)
 {
     family("rule_rewritten_total", "counter", "Calls that a rule changed.");
-    for (unsigned i = 0; rule && i < MOST_RULES; rule = rule->next, i++)
-        sample("rule_rewritten_total", label("rule", rule->text), whole(rule->rewritten));
+    struct sums sums = {0};
+    for (; rule; rule = rule->next)
+        add_to(&sums, label("rule", rule->text), rule->rewritten);
+    print_sums("rule_rewritten_total", &sums);
 }
 
 static void print_warnings(const struct diagnostic *each)
 {
-    struct pool pool = {0};
-    struct entry *codes = NULL;
-    for (unsigned count = 0; each; each = each->next) {
-        struct entry *known = entry_find(codes, each->code);
-        if (known)
-            known->number++;
-        else if (count++ < MOST_CODES)
-            entry_append(&pool, &codes, each->code, NULL, 1);
-    }
     family("warnings", "gauge", "The dump's warnings, by their code.");
-    for (; codes; codes = codes->next)
-        sample("warnings", label("code", codes->name), whole(codes->number));
-    pool_release(&pool);
+    struct sums sums = {0};
+    for (; each; each = each->next)
+        add_to(&sums, label("code", each->code), 1);
+    print_sums("warnings", &sums);
 }
 
 void print_prometheus(const struct report *report, size_t file_limit)
