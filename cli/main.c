@@ -16,7 +16,7 @@ static const struct {
     {"disk", disk_command, "Run a command on a modelled disk, such as a cloud volume."},
     {"stats", stats_command, "Show a dump, two side by side, or a run that is under way."},
     {"top", top_command, "Watch a run's calls, rates and latencies."},
-    {"timeline", python_command, "Draw a trace's latency over time, or convert it for Perfetto."},
+    {"timeline", timeline_command, "Draw a trace's latency over time, or convert it for Perfetto."},
     {"doctor", doctor_command, "Say whether the library can see a program's I/O."},
     {"policies", policies_command, "List the policies, their options and their risks."},
     {"path", path_command, "Print the library's path, for LD_PRELOAD."},

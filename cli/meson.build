@@ -31,6 +31,7 @@ tool_sources = files(
   'stats/runs.c',
   'stats/side_by_side.c',
   'stats/stats.c',
+  'timeline.c',
   'top/frame.c',
   'top/top.c',
 )

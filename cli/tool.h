@@ -19,6 +19,7 @@ int path_command(int argc, char **argv);
 int policies_command(int argc, char **argv);
 int stats_command(int argc, char **argv);
 int top_command(int argc, char **argv);
+int timeline_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 int disk_command(int argc, char **argv);
 int python_command(int argc, char **argv);

@@ -7,6 +7,7 @@ install_subdir(
     'compare/__pycache__',
     'crashtest/__pycache__',
     'disk/__pycache__',
+    'timeline/__pycache__',
   ],
 )
 install_subdir('../../examples/workloads', install_dir: get_option('datadir') / 'syncshim')

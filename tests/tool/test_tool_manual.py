@@ -6,7 +6,7 @@ import pytest
 from support import shim
 from support.build import ROOT
 
-SECTIONS = ["run", "stats", "top", "doctor", "policies"]
+SECTIONS = ["run", "set", "stats", "top", "timeline", "doctor", "policies"]
 PAGES = ["compare", "crashtest", "disk"]
 
 

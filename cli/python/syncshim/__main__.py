@@ -7,7 +7,7 @@ import sys
 from . import terminal
 from .errors import STOP_SIGNALS, UserError
 
-COMMANDS = ("audit", "compare", "crashtest", "disk")
+COMMANDS = ("audit", "compare", "crashtest", "disk", "timeline")
 OWN_ERROR = 125
 
 

@@ -63,7 +63,7 @@ class Destination:
             elif path.exists() and not os.access(path, os.W_OK):
                 raise OSError(errno.EACCES, os.strerror(errno.EACCES))
             else:
-                with self._draft("\n"):
+                with uninterrupted(), self._draft(["\n"]):
                     pass
 
     @contextlib.contextmanager
@@ -74,21 +74,27 @@ class Destination:
             raise UserError(f"cannot write {self.name}: {error.strerror}") from None
 
     @contextlib.contextmanager
-    def _draft(self, text: str) -> Iterator[Path]:
+    def _draft(self, pieces: Iterable[str]) -> Iterator[Path]:
         draft = self.path.with_name(f".syncshim-{os.urandom(6).hex()}")
-        with uninterrupted():
-            try:
-                draft.write_text(text, "utf-8", "backslashreplace")
-                yield draft
-            finally:
-                draft.unlink(missing_ok=True)
+        try:
+            with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+                file.writelines(pieces)
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
 
     def write(self, text: str) -> None:
+        with uninterrupted() if self.stream is None else contextlib.nullcontext():
+            self.write_pieces([text])
+
+    def write_pieces(self, pieces: Iterable[str]) -> None:
+        """For more text than should be held at once. Ctrl-C leaves a file as it was."""
         with self._explained():
             if self.stream is not None:
-                terminal.write(self.stream, text)
+                for piece in pieces:
+                    terminal.write(self.stream, piece)
                 return
-            with self._draft(text) as draft:
+            with self._draft(pieces) as draft:
                 with contextlib.suppress(OSError):
                     shutil.copymode(self.path, draft)
                 draft.replace(self.path)
