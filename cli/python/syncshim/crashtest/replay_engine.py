@@ -112,6 +112,7 @@ class Trial:
             rig.shorten_log(end)
 
         with served(), rig.mounted(log.PLACES) as unmountable:
+            rig.read_ahead()
             self.database.judge(cut, lines, unmountable)
         if cut.harmful and kept.has_room(self.experiment, self.variant):
             with served():

@@ -22,6 +22,10 @@ from .shell import MOUNT_POINT, PATIENCE
 
 BLKFLSBUF = 0x1261
 SPARE_BYTES, SPARE_SHARE = 256 << 20, 0.02  # The smaller of these is left free for others.
+READ_AHEAD = (
+    f"find {MOUNT_POINT} -type f -size +1M -size -33M -print0 | head -zn 3 | "
+    "xargs -0r cat >/dev/null"
+)
 
 
 def require(model: Model) -> None:
@@ -80,6 +84,13 @@ class Rig:
                 if error.errno != errno.EBUSY or time.monotonic() > deadline:
                     raise GuestError(f"cannot take the disk back: {error.strerror}") from None
             time.sleep(0.005)
+
+    def read_ahead(self) -> None:
+        """Cache a few files of middle size, in large requests.
+
+        A check that reads backwards, as SQLite's does, would make a trip to the plugin for each page.
+        """
+        self.sandbox.as_init(READ_AHEAD)
 
     @contextmanager
     def mounted(self, log_mode: int = log.OFF) -> Iterator[str]:
