@@ -112,6 +112,15 @@ Both need python3-psutil, python3-tabulate and python3-tqdm.
 	Load this plug-in, so that the rules can name its policy. Repeat the option
 	to load several. See *syncshim*(1).
 
+*--via* *preload*|*seccomp*
+	How the program's calls are caught. The default is the workload's *via*, or
+	*preload*. A Go or static program can be cut either way, but a policy reaches
+	it only with *seccomp*. See *syncshim-seccomp*(7).
+
+*--refuse-async*
+	Make io_uring and kernel AIO fail with ENOSYS in the run that is cut, so that
+	the database falls back to calls that the rules can change.
+
 *--class* _class_*=*_glob_
 	Give these files a class, for rules that select by class. See
 	*syncshim-rules*(7).
@@ -119,6 +128,10 @@ Both need python3-psutil, python3-tabulate and python3-tqdm.
 *-O*, *--option* _name_*=*_value_
 	Set an option of the workload. Unlike in *compare*, *scale* is 1 by default,
 	and a *script* for *pgbench* must be plain SQL.
+
+	With *cluster=* for *pgbench*, or *file=* for *sqlite*, the cuts are made on a
+	copy of your own database, and *script_file=* gives its load. The original is
+	only read. See *syncshim-workload*(5).
 
 *-s*, *--setting* _name_*=*_value_
 	Set one of the database's own settings. If you give the same name more than
@@ -258,6 +271,9 @@ The result is one object with these fields:
 
 *engine*, *disk*, *fault*, *command*, *prepare*, *check*
 	The engine that was used, and what was given for *--on* and the others.
+
+*via*, *refuse_async*, *classes*
+	How the calls were caught, and the classes that *--class* gave.
 
 *all_settings*
 	The settings, including those that come from the workload file.

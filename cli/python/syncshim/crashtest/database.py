@@ -22,10 +22,11 @@ DUMP = f"{RUN}/stats.json"
 COMMIT_LOG = f"{FILES}/commit.log"
 LONGEST_QUOTE = 200
 
-# The dump is there if the run has ended. If not, any of its processes leads to the counters.
+# The dump is there if the run has ended. If not, any of its processes leads to the counters, and
+# under seccomp the supervisor does.
 READ_STATISTICS = f"""
 [ ! -s {DUMP} ] || exec cat {DUMP}
-for maps in $(grep -ls {LIBRARY} /proc/[0-9]*/maps); do
+for maps in $(grep -ls -e {LIBRARY} -e {TOOL} /proc/[0-9]*/maps); do
     pid=${{maps%/*}}
     {TOOL} stats --json "${{pid##*/}}" 2>/dev/null && exit
 done
@@ -72,7 +73,7 @@ class Database:
         variables = self.environment() | {"SHIM_IN_GUEST": "1"}
         if self.policy is not None:
             variables |= {"SHIM_LIBRARY": LIBRARY, "SHIM_POLICY": self.policy, "SHIM_STATS": DUMP}
-            variables["SHIM_PLUGINS"] = plugin_list(self.plugins)
+            variables |= {"SHIM_PLUGINS": plugin_list(self.plugins), "SHIM_VIA": self.workload.via}
         user, group = self._owner()
         return [
             *("setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups"),

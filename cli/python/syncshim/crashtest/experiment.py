@@ -4,12 +4,13 @@ import argparse
 import itertools
 import json
 import math
+import os
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import terminal
+from .. import classes, reach, terminal
 from ..commandline import check_variants
 from ..errors import UserError
 from ..rules import check_policy, find_plugins, plugin_copies
@@ -68,6 +69,9 @@ class Experiment:
             "engine": self.engine,
             "disk": self.options.on,
             **{key: getattr(self.options, key) for key in ("fault", "command", "prepare", "check")},
+            "via": self.workload.via,
+            "refuse_async": reach.refuses_async(),
+            "classes": os.environ.get(classes.VARIABLE, ""),
         }
         return json.dumps(description, indent=1) + "\n"
 
@@ -96,14 +100,14 @@ def plan(options: argparse.Namespace) -> Experiment:
         values.setdefault(name, []).append(value)
     common = {name: given[0] for name, given in values.items() if len(given) == 1}
     axes = {name: given for name, given in values.items() if len(given) > 1}
-    workload = _workload(options, common)
+    workload = reach.apply(options, _workload(options, common))
 
     policies = list(dict.fromkeys(policy or "pass" for policy in options.policy))
     labels = {options.policy[i] or "pass": text for i, text in (options.label or {}).items()}
     check_variants(math.prod(map(len, (policies, *axes.values()))))
     options.plugin = find_plugins(options.plugin)
     for policy in policies:
-        check_policy(policy, options.plugin)
+        check_policy(policy, options.plugin, workload.via)
     variants = [
         Variant(policy, dict(zip(axes, choice)), name=labels.get(policy, ""))
         for policy in policies

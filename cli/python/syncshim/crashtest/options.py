@@ -6,7 +6,7 @@ import random
 from pathlib import Path
 from typing import Any
 
-from .. import classes
+from .. import reach
 from ..commandline import MOST_ROUNDS, Label, Parser, assignment, at_least, time_in_seconds
 
 ALL = "all"
@@ -47,7 +47,7 @@ def add_options(parser: Parser) -> None:
     add(
         "--plugin", "FILE", "a plug-in whose policy the rules may name", action="append", default=[]
     )
-    classes.add_option(parser)
+    reach.add_options(parser)
     add("-O --option", "NAME=VALUE", "an option of the workload", **pairs)
     add("-s --setting", "NAME=VALUE", "a database setting; repeat it to test each value", **pairs)
     add("-n --cuts", "N|all", "power cuts for each variant (10)", type=cut_count, default=10)
