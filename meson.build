@@ -48,7 +48,8 @@ library = shared_library(
   dependencies: core_dep,
   gnu_symbol_visibility: 'hidden',
   c_args: '-U_FORTIFY_SOURCE', # its inline read() and open() would take the wrappers' symbols
-  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'],
+  link_args: ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,--version-script=' + version_script],
+  link_depends: version_script,
   install: true,
 )
 

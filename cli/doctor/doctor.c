@@ -34,19 +34,21 @@ static const struct advice launchers[] = {
     {"ssh", "starts the program on another machine: run syncshim there"},
 };
 
-static const char use_plain_calls[] =
-    "Turn asynchronous I/O off: innodb_use_native_aio=0 in MariaDB and MySQL, io_method=sync in "
-    "PostgreSQL 18, ioengine=psync in fio.";
+static const char refuse_async[] =
+    "Use 'syncshim run --refuse-async', or turn asynchronous I/O off: innodb_use_native_aio=0 in "
+    "MariaDB and MySQL, io_method=sync in PostgreSQL 18, ioengine=psync in fio.";
 
 /* By the codes in a dump's "diagnostics". */
 static const struct advice remedies[] = {
-    {"io_uring", use_plain_calls},
-    {"kernel_aio", use_plain_calls},
-    {"posix_aio", use_plain_calls},
+    {"io_uring", refuse_async},
+    {"kernel_aio", refuse_async},
+    {"posix_aio", "Have the program use plain calls: in fio, set ioengine=psync."},
+    {"stdio", "The library sees writes through stdio only with glibc 2.34 to 2.43."},
     {"writable_map", "Have the program write with system calls: in LMDB, leave out MDB_WRITEMAP."},
     {"environment", "Put 'syncshim run' after the launcher that clears the environment."},
-    {"opaque_program", "For a static or Go program, use 'syncshim run --via seccomp'. Otherwise use "
-                       "a build without setuid bits or capabilities."},
+    {"opaque_program",
+     "For a static or Go program, use 'syncshim run --via seccomp'. Otherwise use "
+     "a build without setuid bits or capabilities."},
     {"library_unreadable", "Put a copy of the library at the same path where the program runs."},
     {"stacked_preload", "Take the other library out of LD_PRELOAD or /etc/ld.so.preload."},
 };
@@ -110,9 +112,10 @@ static bool judge(const struct report *report, const struct witness *witness)
         PRINT_FINDING("Measured", "nothing: %s.", witness->failure);
     print_warnings(report);
     if (report->unseen || !agrees)
-        PRINT_FINDING("Verdict",
-                      "No: some of this command's I/O bypasses the library, or never reaches "
-                      "the kernel.");
+        PRINT_FINDING(
+            "Verdict",
+            "No: some of this command's I/O bypasses the library or its policies, or never "
+            "reaches the kernel.");
     else if (witness->failure)
         PRINT_FINDING("Verdict",
                       "Unknown: the library noticed nothing amiss, but doctor could not measure "

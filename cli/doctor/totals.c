@@ -75,9 +75,11 @@ static void add_report(struct totals *totals, const struct report *report, bool 
             continue;
         struct file_totals *file = totals_of_file(totals, row->name);
         file->streamed |= row->streamed && !row->spill;
-        if (syncs > row->syncs_within_writes)
-            add_issued(&file->of[SYNCS], syncs - row->syncs_within_writes, after);
-        add_issued(&file->of[BYTES], bytes, after);
+        uint64_t without_call = row->syncs_within_writes + row->untimed_syncs;
+        if (syncs > without_call)
+            add_issued(&file->of[SYNCS], syncs - without_call, after);
+        if (bytes > row->untimed_bytes)
+            add_issued(&file->of[BYTES], bytes - row->untimed_bytes, after);
     }
     add_issued(&totals_of_file(totals, NO_FILE)->of[SYNCS],
                successes(&report->usage, CALLS_SYNC & ~by_descriptor), after);

@@ -29,12 +29,16 @@ static const char help[] =
     "                       which reaches the syncs of Go and static programs\n"
     "      --watch-writes   with seccomp: record writes and calls on names too\n"
     "      --exec           with seccomp: become COMMAND, instead of waiting for it\n"
+    "      --refuse-async   make io_uring and kernel AIO fail, so that a database\n"
+    "                       falls back to plain calls, which every policy governs\n"
     "      --plugin FILE    load a policy from this plug-in; may be repeated\n"
     "      --class C=GLOB   give these files the class C (wal, data, temp or other);\n"
     "                       may be repeated\n\n"
     "Its own errors give status 125; a COMMAND that cannot run, 126; none found, 127.\n\n"
     "For example:\n"
     "  syncshim run -p 'noop@class=wal' -o run.json -- postgres -D data\n";
+
+enum { OPTION_REFUSE_ASYNC = OPTION_PLUGIN + 64 }; /* clear of those that commands share */
 
 /* The paths are absolute, but may hold %p. */
 struct settings {
@@ -81,6 +85,7 @@ static struct settings read_options(int argc, char **argv)
         {"exec", no_argument, NULL, OPTION_EXEC},
         {"live", no_argument, NULL, OPTION_LIVE},
         {"slower-than", required_argument, NULL, OPTION_SLOWER_THAN},
+        {"refuse-async", no_argument, NULL, OPTION_REFUSE_ASYNC},
         {"p", required_argument, NULL, 'p'}, /* which would be ambiguous */
         {"help", no_argument, NULL, 'h'},
         {0}};
@@ -99,6 +104,8 @@ static struct settings read_options(int argc, char **argv)
             class_add(optarg);
         if (letter == OPTION_LIVE)
             setenv("SYNCSHIM_LIVE", "1", 1);
+        if (letter == OPTION_REFUSE_ASYNC)
+            setenv("SYNCSHIM_ASYNC_IO", "refuse", 1);
         if (letter == OPTION_SLOWER_THAN)
             slower_than = optarg;
         if (letter == 'q' || letter >= OPTION_PLUGIN)

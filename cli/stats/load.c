@@ -397,6 +397,7 @@ void report_load(struct report *report, const char *path)
     load_slowest(loader, root, &report->slowest);
     report->changes = number(loader, root, "policy_changes");
     load_history(loader, root, &report->history);
+    load_named(loader, root, "untimed", &report->untimed);
     json_decref(root);
     if (report->pool.exhausted)
         fail("out of memory");

@@ -1,5 +1,6 @@
 engine_sources = files(
   'announce.c',
+  'async.c',
   'chain.c',
   'close.c',
   'describe.c',

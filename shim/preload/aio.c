@@ -1,12 +1,12 @@
-/* Asynchronous I/O. aio_fsync is governed; the rest goes round us, and the dump says so. */
-#include <dlfcn.h>
+/*
+ * POSIX AIO, which libc's own threads carry out. aio_fsync is governed; the rest goes round us, and
+ * the dump says so.
+ */
 #include <signal.h>
 #include <stdlib.h>
 
 #include "shim/base/pointers.h"
 #include "wrapper.h"
-
-/* ---- POSIX AIO, which libc's own threads carry out ---- */
 
 enum { AS_LISTED = -1 }; /* in place of LIO_READ or LIO_WRITE */
 
@@ -130,29 +130,3 @@ WRAPPER(int, aio_fsync, (int kind, struct aiocb *request))
     return (int)to_libc(submit_unchanged(&op));
 }
 SPELLING(aio_fsync64, aio_fsync);
-
-/* ---- liburing, which makes its system calls inline ---- */
-
-static int set_up_ring(const char *name, long a, long b, long c, long d, long e)
-{
-    int (*function)(long, long, long, long, long) = real_find(name);
-    /* If a plug-in brought the library in, it is not among those that follow us. */
-    void *library = function ? NULL : dlopen("liburing.so.2", RTLD_LAZY | RTLD_NOLOAD);
-    if (library)
-        function = REAL(dlsym)(library, name);
-    int result = function ? function(a, b, c, d, e) : -ENOSYS;
-    if (result >= 0 && shim_ready())
-        async_io_seen(INCIDENT_IO_URING);
-    return result;
-}
-
-#define RING_WRAPPER(name)                                                                         \
-    WRAPPER(int, name, (long a, long b, long c, long d, long e))                                   \
-    {                                                                                              \
-        return set_up_ring(#name, a, b, c, d, e);                                                  \
-    }
-
-RING_WRAPPER(io_uring_setup)
-RING_WRAPPER(io_uring_queue_init)
-RING_WRAPPER(io_uring_queue_init_params)
-RING_WRAPPER(io_uring_queue_init_mem)

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include "liburing.h"
 #include "shim/base/program.h"
 #include "shim/base/symbols.h"
 #include "wrapper.h"
@@ -112,9 +113,26 @@ static void check_next(const void *caller, const char *name, bool versioned)
         bound_to_libc("dlsym with RTLD_NEXT");
 }
 
+/* In place of dlsym(). It fails as that does where a library is missing. */
+static void *look_past_us(void *handle, const char *name)
+{
+    (void)handle;
+    return real_find(name);
+}
+
+static bool is_scope(const void *handle)
+{
+    return handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+}
+
 JUMPING_WRAPPER(dlsym, (void *handle, const char *name, long unused, const void *caller))
 {
     (void)unused;
+    if (liburing_is_wrapped(name)) {
+        void *found = REAL(dlsym)(is_scope(handle) ? RTLD_DEFAULT : handle, name);
+        return liburing_looked_up(name, found, is_scope(handle)) ? (void *)REAL(dlsym)
+                                                                 : (void *)look_past_us;
+    }
     if (handle == RTLD_DEFAULT || !is_wrapped(name))
         return REAL(dlsym);
     if (handle == RTLD_NEXT)
@@ -125,9 +143,14 @@ JUMPING_WRAPPER(dlsym, (void *handle, const char *name, long unused, const void 
 }
 
 #ifdef __GLIBC__
-/* Our functions have no version, so this passes over them whatever the handle. */
+/* Our wrappers of libc have no version, so this passes over them whatever the handle. */
 JUMPING_WRAPPER(dlvsym, (void *handle, const char *name, const char *version, const void *caller))
 {
+    if (liburing_is_wrapped(name)) {
+        void *found = REAL(dlvsym)(is_scope(handle) ? RTLD_DEFAULT : handle, name, version);
+        return liburing_looked_up(name, found, is_scope(handle)) ? (void *)REAL(dlvsym)
+                                                                 : (void *)look_past_us;
+    }
     if (!is_wrapped(name))
         return REAL(dlvsym);
     if (handle == RTLD_NEXT)

@@ -10,8 +10,10 @@ preload_sources = files(
   'inspect.c',
   'interposers.c',
   'io.c',
+  'kernel_aio.c',
   'launch.c',
   'leave.c',
+  'liburing.c',
   'load.c',
   'map.c',
   'namespace.c',
@@ -24,3 +26,4 @@ preload_sources = files(
   'sync.c',
   'syscall.c',
 )
+version_script = meson.current_source_dir() / 'liburing.map'

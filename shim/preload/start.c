@@ -57,7 +57,7 @@ static struct needs read_rules(const struct settings *settings)
     this_run.live = this_run.rules.changeable = shim.changes_flags = settings->live;
     this_run.refuses_async = settings->refuses_async;
     this_run.trace_slower_than_ns = settings->trace_slower_than_ns;
-    struct needs needs = {0};
+    struct needs needs = {.interposing = settings->refuses_async};
     unsigned rule = 0;
     for (const struct step *step = NULL; (step = step_after(step, &rule));) {
         const struct policy *policy = step->policy;

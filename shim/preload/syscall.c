@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "kernel_aio.h"
 #include "shim/base/pointers.h"
 #include "shim/run/users.h"
 #include "wrapper.h"
@@ -188,9 +189,18 @@ static long observe(long number, const long *a)
     switch (number) {
     case SYS_io_setup:
     case SYS_io_uring_setup:
+        if (this_run.refuses_async)
+            return to_libc(-ENOSYS);
         result = pass_on(number, a);
         if (result >= 0)
             async_io_seen(number == SYS_io_setup ? INCIDENT_KERNEL_AIO : INCIDENT_IO_URING);
+        return result;
+    case SYS_io_submit:
+        return to_libc(kernel_aio_submit(a[0], a[1], (void *)a[2]));
+    case SYS_io_getevents:
+    case SYS_io_pgetevents:
+        result = pass_on(number, a);
+        kernel_aio_collected((const void *)a[3], result);
         return result;
     case SYS_seccomp: /* libseccomp probes for both modes with arguments that must fail */
         if ((int)a[0] == SET_FILTER_MODE ? a[2] != 0 : (int)a[0] == SET_STRICT_MODE && !(int)a[1])
@@ -246,11 +256,12 @@ static long observe(long number, const long *a)
 
 WRAPPER(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {
-    /* Allocators come this way while they start, but never to sync, and must not start us. */
-    bool syncs = number == SYS_fsync || number == SYS_fdatasync || number == SYS_syncfs ||
-                 number == SYS_sync || number == SYS_sync_file_range;
+    /* Allocators come this way while they start, but never for these, and must not start us. */
+    bool starts = number == SYS_fsync || number == SYS_fdatasync || number == SYS_syncfs ||
+                  number == SYS_sync || number == SYS_sync_file_range || number == SYS_io_setup ||
+                  number == SYS_io_uring_setup;
     const long arguments[] = {a, b, c, d, e, f};
-    if (!(syncs ? shim_ready() : shim_active()))
+    if (!shim_active() && !(starts && shim_ready()))
         return pass_on(number, arguments);
     if (!inside_wrapper && has_wrapper(number, arguments))
         return call_uncancellably(number, arguments);

@@ -62,9 +62,10 @@ static void list_member(struct output *out, const char *lead, const char *key,
     put(out, "]");
 }
 
-static void object_member(struct output *out, const char *key, const struct entry *entry)
+static void object_member(struct output *out, const char *before, const char *key,
+                          const struct entry *entry)
 {
-    put_key(out, ", ", key);
+    put_key(out, before, key);
     put(out, "{");
     for (const char *lead = ""; entry; entry = entry->next, lead = ", ") {
         if (entry->text)
@@ -148,12 +149,12 @@ static void put_rules(struct output *out, const struct rule_report *rule, bool u
         string_member(out, "\n    {", "rule", rule->text);
         number_member(out, ", ", "files", rule->files);
         number_member(out, ", ", "rewritten", rule->rewritten);
-        object_member(out, "passed", rule->passed);
+        object_member(out, ", ", "passed", rule->passed);
         put(out, ", \"steps\": [");
         for (const struct step_report *step = rule->steps; step; step = step->next) {
             string_member(out, "\n      {", "policy", step->policy);
-            object_member(out, "figures", step->figures);
-            object_member(out, "labels", step->labels);
+            object_member(out, ", ", "figures", step->figures);
+            object_member(out, ", ", "labels", step->labels);
             put(out, step->next ? "}," : "}");
         }
         put(out, "]");
@@ -273,5 +274,7 @@ void report_write_json(struct output *out, const struct report *report)
         put_slowest(out, report->slowest);
     if (report->history)
         put_history(out, report);
+    if (report->untimed)
+        object_member(out, line, "untimed", report->untimed);
     put(out, "\n}\n");
 }

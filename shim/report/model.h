@@ -60,6 +60,7 @@ struct subtotal {
     /* Of a file in a run's segment. A dump does not keep these. */
     bool streamed;                /* it was open for writing through stdio */
     uint64_t syncs_within_writes; /* those of its issued syncs that O_SYNC or the like made */
+    uint64_t untimed_bytes, untimed_syncs; /* those that were issued to io_uring or kernel AIO */
 };
 
 /* A string alone, a named number or a named text. */
@@ -132,6 +133,7 @@ struct report {
     struct subtotal *classes, *roles, *files;
     struct rule_report *rules;
     struct entry *unseen;
+    struct entry *untimed; /* how much of the usage is requests to io_uring and kernel AIO */
     struct diagnostic *diagnostics;
     bool has_slowest;
     struct slow_report *slowest;

@@ -218,6 +218,8 @@ void report_write_table(struct output *out, const struct report *report, size_t 
     if (report->changes)
         put_history(out, report);
     put(out, "\n");
+    put(out, report->untimed ? "Counted, but not timed\n" : "");
+    put_entries(out, "asynchronous", report->untimed);
     for (const struct rule_report *rule = report->rules; rule; rule = rule->next)
         put_rule(out, rule);
     for (const struct diagnostic *warning = report->diagnostics; warning; warning = warning->next) {

@@ -10,6 +10,9 @@
 #include "shim/run/members.h"
 
 #define NO_ROW "without a row of its own"
+#define ONLY_COUNTED                                                                               \
+    ": its reads, writes and syncs there are counted, but not timed or traced, and only noop "     \
+    "governs them. With --refuse-async it may fall back to plain calls."
 
 /* A sentence is `before`, the incident's detail and `after`; or `before` alone. */
 static const struct {
@@ -21,15 +24,30 @@ static const struct {
     [INCIDENT_IO_URING] = {.code = "io_uring",
                            "io_uring",
                            "The program ",
-                           " set up io_uring: the I/O and syncs that go through it are neither "
-                           "counted nor governed.",
+                           " set up io_uring without a shared liburing: the I/O and syncs that go "
+                           "through it are neither counted nor governed.",
                            .hides_syncs = true},
+    [INCIDENT_LIBURING] = {.code = "io_uring",
+                           "io_uring",
+                           "The program ",
+                           " set up io_uring" ONLY_COUNTED},
+    [INCIDENT_UNSEEN_REQUESTS] = {.code = "io_uring",
+                                  "io_uring",
+                                  "The program ",
+                                  " gave io_uring requests for registered files, or a ring of an "
+                                  "unknown kind: those are neither counted nor governed.",
+                                  .hides_syncs = true},
     [INCIDENT_KERNEL_AIO] = {.code = "kernel_aio",
                              "aio",
                              "The program ",
-                             " set up kernel AIO: the I/O and syncs that go through it are neither "
-                             "counted nor governed.",
-                             .hides_syncs = true},
+                             " set up kernel AIO" ONLY_COUNTED},
+    [INCIDENT_LOST_SYNC] =
+        {.code = "kernel_aio",
+         NULL,
+         "The file ",
+         " got an asynchronous write without the O_SYNC or O_DSYNC that a policy had taken off, "
+         "since a sandbox kept the library from putting it back.",
+         .hides_syncs = true},
     [INCIDENT_POSIX_AIO] = {.code = "posix_aio",
                             "aio",
                             "The program ",
@@ -117,13 +135,13 @@ static const struct {
                             "The program ",
                             " used a file whose path is longer than 4095 bytes: a rule with a path "
                             "or a class may have missed it."},
-    [INCIDENT_LINKED_LIBURING] =
-        {.code = "io_uring",
-         "io_uring",
-         "The program ",
-         " has liburing linked in, so it can set up io_uring unnoticed: any I/O and syncs that go "
-         "through it are neither counted nor governed.",
-         .hides_syncs = true},
+    [INCIDENT_LINKED_LIBURING] = {.code = "io_uring",
+                                  "io_uring",
+                                  "The program ",
+                                  " has liburing linked in or looks its functions up, so it can "
+                                  "set up io_uring unnoticed: any I/O and syncs that go "
+                                  "through it are neither counted nor governed.",
+                                  .hides_syncs = true},
     [INCIDENT_SPLIT_DESCRIPTORS] =
         {.code = "split_descriptors",
          NULL,
@@ -423,8 +441,20 @@ static void warn_of_absent_programs(struct report *report, struct run *run)
     warn_of_incident(report, INCIDENT_NEVER_JOINED, example, programs);
 }
 
+static void take_untimed(struct report *report, struct run *run)
+{
+    static const char *const keys[] = {[UNTIMED_READS] = "reads",
+                                       [UNTIMED_WRITES] = "writes",
+                                       [UNTIMED_BYTES_WRITTEN] = "bytes_written",
+                                       [UNTIMED_SYNCS] = "syncs"};
+    if (run->untimed[UNTIMED_READS] || run->untimed[UNTIMED_WRITES] || run->untimed[UNTIMED_SYNCS])
+        for (unsigned i = 0; i < UNTIMED_COUNT; i++)
+            entry_append(&report->pool, &report->untimed, keys[i], NULL, run->untimed[i]);
+}
+
 void snapshot_warn_of_run(struct report *report, struct run *run)
 {
+    take_untimed(report, run);
     for (unsigned i = 0; i < INCIDENT_COUNT; i++) {
         const struct incident_record *record = &run->incidents[i];
         uint64_t count = record->count;

@@ -108,7 +108,7 @@ struct file_row {
     _Atomic bool stdio_writes;            /* it was opened for writing as a stream */
     _Atomic bool mapped_writes;           /* it had a shared mapping that could be written */
     _Atomic uint64_t syncs_within_writes; /* counted as issued, and no system call of their own */
-    _Atomic uint64_t untimed_bytes;       /* counted as written, by io_uring or kernel AIO */
+    _Atomic uint64_t untimed_bytes, untimed_syncs; /* issued to io_uring or kernel AIO */
     struct row row; /* only syncs have histograms, and only while there is room */
 };
 

@@ -23,12 +23,15 @@ shared_module('plugin', 'plugin.c', dependencies: libc_deps, build_rpath: '$ORIG
 shared_module('neighbour', 'plugin.c', dependencies: libc_deps)
 
 hazard_cc = meson.get_compiler('c')
-executable(
-  'bypass',
-  'bypass.c',
-  link_with: scenario,
-  dependencies: [dependency('liburing'), hazard_cc.find_library('aio')],
-)
+foreach name : ['bypass', 'submissions']
+  executable(
+    name,
+    name + '.c',
+    link_with: scenario,
+    dependencies: [dependency('liburing'), hazard_cc.find_library('aio'), libc_deps],
+  )
+endforeach
+executable('probe', 'probe.c', dependencies: libc_deps)
 foreach name, flags : {'linked_ring': [], 'stripped_ring': ['-s']}
   executable(
     name,

@@ -128,5 +128,16 @@ def test_which_engines_of_fio_are_seen(engine, unseen, scratch):
     if engine == "io_uring" and result.returncode and "io_uring" in result.stderr + result.stdout:
         pytest.skip("this kernel does not allow io_uring")
     seen = result.dump.on_file("t.ibd", *READS, *WRITES, field="bytes")
-    assert (result.returncode, seen) == (0, 0 if unseen else size)
+    assert (result.returncode, seen) == (0, size if engine == "libaio" or not unseen else 0)
     assert result.dump["unseen"] == ([unseen] if unseen else [])
+
+
+@pytest.mark.parametrize("rules, reached", [("pass", 16), ("noop", 0)])
+def test_fio_syncs_through_libaio(rules, reached, scratch):
+    options = (
+        "name=job filename=file size=64k rw=write ioengine=libaio iodepth=4 sync=dsync verify=md5"
+    )
+    command = ["fio", *(f"--{option}" for option in options.split())]
+    dump = shim.run(command, rules, cwd=scratch).dump
+    assert dump.on_file("file", *WRITES, field="bytes") == 64 << 10
+    assert (dump["untimed"]["syncs"], dump.issued("fdatasync")) == (16, reached)

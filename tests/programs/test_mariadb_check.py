@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import shim
-from support.dump import Dump
+from support.dump import WRITES, Dump
 from support.mariadb import MariaDB
 
 # The InnoDB table outgrows the buffer pool, so pages are written and read back.
@@ -67,14 +67,28 @@ def test_with_native_aio_off_page_writes_are_seen(mariadb, preload, scratch):
         check(mariadb)
 
 
-def test_with_native_aio_the_dump_says_what_it_missed(mariadb, main_policy, scratch):
+def test_with_native_aio_the_dump_says_what_it_did_not_govern(mariadb, main_policy, scratch):
     with mariadb.running(shim.settings(main_policy.rules, scratch / "dump.json") | main_policy.env):
         native = mariadb.sql("SELECT @@innodb_use_native_aio") == "1"
         work(mariadb)
         check(mariadb)
     dump = Dump.read(scratch / "dump.json")
     assert not native or dump.warns("io_uring") or dump.warns("AIO")
-    assert not native or dump.on_file("inno.ibd", "pwrite") == 0
+    assert dump.on_file("inno.ibd", *WRITES) > 500
     assert dump.in_class("wal", "pwrite") > 0 and dump.on_file("inno.ibd", "fdatasync") > 0
+    with mariadb.running({}):
+        check(mariadb)
+
+
+def test_refusing_lets_any_policy_govern_the_default_server(mariadb, scratch):
+    rules = "sort@class=data"
+    settings = shim.settings(rules, scratch / "dump.json") | {"SYNCSHIM_ASYNC_IO": "refuse"}
+    with mariadb.running(settings):
+        assert mariadb.sql("SELECT @@innodb_use_native_aio") == "0"
+        work(mariadb)
+        check(mariadb)
+    dump = Dump.read(scratch / "dump.json")
+    assert not dump["unseen"] and "untimed" not in dump and dump["durability"] == "yes"
+    assert dump.on_file("inno.ibd", "pwrite") > 500 and dump["rules"][0]["rewritten"] > 500
     with mariadb.running({}):
         check(mariadb)

@@ -44,7 +44,9 @@ def exports(library):
 
 
 def all_exports(library):
-    return set(output("nm", "-D", "--defined-only", "--just-symbols", library).split())
+    """Without the versions, each of which is also an absolute symbol."""
+    rows = [line.split() for line in output("nm", "-D", "--defined-only", library).splitlines()]
+    return {name.partition("@")[0] for _, kind, name in rows if kind != "A"}
 
 
 def library_of(compiler):
