@@ -1,16 +1,21 @@
-"""Runs docs/recipes.md as it is written, in a guest in which the Debian package is installed.
+"""Runs docs/recipes.md as it is written.
 
-The guest sees this machine's files under a layer in memory, so it changes none of them.
+Recipes that change the system run in a guest in which the Debian package is installed. The guest
+sees this machine's files under a layer in memory, so it changes none of them.
 """
 
+import csv
 import json
+import os
 import re
 import shlex
 
 import pytest
 from support import guest as guests
-from support.build import ROOT
+from support import shim
+from support.build import BUILD, ROOT
 from support.dump import SYNCS, Dump
+from support.processes import kill_tree
 
 pytestmark = pytest.mark.long
 
@@ -87,3 +92,30 @@ def test_a_test_suite(guest):
     output = guest.must(f"strace -f -o /run/syncs -e fsync,fdatasync sh -ec {shlex.quote(script)}")
     assert re.search(r"Rule noop: \d+ files, [1-9]\d* calls rewritten", output)
     assert "sync(" not in guest.must("cat /run/syncs")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="--cuts all needs root")
+@pytest.mark.parametrize(("left_out", "statuses"), [("", ["0", "0"]), ("sync . && ", ["1", "1"])])
+def test_an_engines_syncs(scratch, left_out, statuses):
+    script = recipe("Testing your own engine's syncs").replace(left_out, "")
+    noting = f'syncshim() {{ "{BUILD}/syncshim" "$@"; echo $? >>{scratch}/statuses; }}\n'
+    shim.bare(["sh", "-c", noting + script], env={"TMPDIR": str(scratch)})
+    assert (scratch / "statuses").read_text().split() == statuses
+
+
+def test_a_disk_that_turns_slow(postgres, scratch):
+    shim.bare(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", scratch])
+    (tool,) = scratch.glob("**/bin/syncshim")
+    with (postgres.data / "postgresql.conf").open("a") as settings:
+        settings.write(f"listen_addresses = ''\nunix_socket_directories = '{postgres.root}'\n")
+    script = recipe("A disk that turns slow")
+    script = re.sub(r"(sleep|--time) (\d+)", lambda m: f"{m[1]} {int(m[2]) // 20}", script)
+    env = {"PATH": f"{tool.parent}:{postgres.bindir}:/usr/bin:/bin"}
+    try:
+        postgres.client("/bin/sh", "-ec", script, env=env)
+    finally:
+        for left in postgres.data.glob("postmaster.pid"):
+            kill_tree(int(left.read_text().split()[0]))
+    with (postgres.root / "trace.csv").open() as trace:
+        assert max(int(row["duration"]) for row in csv.DictReader(trace)) >= 50_000_000
+    assert "<svg" in (postgres.root / "trace.html").read_text()
