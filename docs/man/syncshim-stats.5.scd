@@ -126,6 +126,12 @@ that is not valid UTF-8 is written as four characters, such as *\\xff*.
 *unseen*
 	A list of the ways in which I/O bypassed the library; see *Unseen I/O* below.
 
+*untimed*
+	Only a run with requests to io_uring or kernel AIO has this object. Its members
+	*reads*, *writes*, *bytes_written* and *syncs* say how much of *calls* is such
+	requests. They add no time and no errors, and figures that include one have no
+	percentiles or histogram.
+
 ## The calls
 
 *calls*
@@ -186,7 +192,7 @@ and false in all others.
 	and its number of calls. Empty buckets are left out. Each range from one power
 	of two to the next is divided into 32 equal buckets.
 
-Every call that enters the kernel is timed. Under *pmem*, most writes and syncs do not,
+Every call that waits for the kernel is timed. Under *pmem*, most writes and syncs do not,
 and timing each would double its cost. After a thread's first 1000 such calls, about one
 in 128 is timed, and the others are taken to last as long as the latest of their kind.
 The dump then has the diagnostic *times_sampled*. With a trace, or in a run that accepts
@@ -227,15 +233,16 @@ has one object, whose *files* is the most that it matched in one set of rules.
 
 ## Unseen I/O
 
-I/O that bypasses the library is neither counted nor changed by a policy. *unseen*
-can contain these words:
+I/O that bypasses the library is neither counted nor changed by a policy. Requests
+through liburing and kernel AIO are listed too: they are counted, but not timed or
+traced, and only *noop* changes them. *unseen* can contain these words:
 
 |[ *io_uring*
-:< A process set up io_uring, or has liburing linked in statically.
+:< A process set up io_uring, has liburing linked in statically, or looks its functions up.
 |  *aio*
 :  A process set up kernel AIO, or read or wrote with POSIX AIO.
 |  *stdio*
-:  A wal or data file was open for writing as a stdio stream.
+:  A wal or data file was open for writing as a stdio stream that the library cannot follow.
 |  *mmap*
 :  A wal or data file, or any synced file, had a shared writable mapping.
 |  *kernel_copy*
@@ -289,13 +296,15 @@ A dump from an older release may lack *diagnostics*. It then also lacks
 
 ## Syncs may have bypassed the library
 
-Each of these changes *durability* from "yes" to "unknown".
+Each of these changes *durability* from "yes" to "unknown", unless it says otherwise.
 
 *io_uring*
-	A process set up io_uring, or has liburing linked in statically.
+	A process set up io_uring, or may do so unnoticed. Durability stays "yes" if all
+	its requests went through a shared liburing and were counted.
 
 *kernel_aio*
-	A process set up kernel AIO.
+	A process set up kernel AIO. Its requests are counted, so durability stays "yes",
+	unless a sandbox kept the library from putting a write's O_SYNC back.
 
 *environment*
 	A program was started without the library in LD_PRELOAD.
@@ -337,7 +346,8 @@ Each of these changes *durability* from "yes" to "unknown".
 ## Writes bypassed the library
 
 *stdio*
-	A file was open for writing as a stdio stream. This is reported only for a wal
+	A file was open for writing as a stdio stream, with a libc other than glibc 2.34
+	to 2.43. This is reported only for a wal
 	or data file, a file that was synced, or a file of at least 1 MiB. In a run
 	that writes wal or data files, any other file must have been synced more than twice.
 

@@ -225,6 +225,8 @@ static void add_files(struct adder *adder, struct subtotal **end)
         group->spill = spill;
         group->streamed = row->stdio_writes;
         group->syncs_within_writes = row->syncs_within_writes;
+        group->untimed_bytes = row->untimed_bytes;
+        group->untimed_syncs = row->untimed_syncs;
     }
 }
 
