@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "cli/seccomp/supervisor.h"
@@ -9,32 +10,80 @@
 #include "shim/base/text.h"
 #include "shim/engine/inodes.h"
 
+/* Shorter than an exec. Within it, a descriptor that keeps its name is taken to be unchanged. */
+enum { MOMENT_NS = 250000 };
+
+static void check_for_reuse(const struct file *file)
+{
+    if (inode_was_reused(file))
+        notify(NOTICE_REUSED, file);
+}
+
 static bool describe(int fd, struct file *file)
 {
     bool is_file = file_describe(fd, file);
-    if (is_file && inode_was_reused(file))
-        notify(NOTICE_REUSED, file);
+    if (is_file)
+        check_for_reuse(file);
     return is_file;
 }
 
-/* Matching the rules again would cost several times as much. */
-static bool is_unchanged(int fd, const struct file *known)
+/* ---- What is remembered, since matching the rules again would cost several times as much ---- */
+
+static struct recent *recent_of(struct task *task, int fd)
 {
-    static _Thread_local int descriptors;
-    if (!descriptors)
-        descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (known->kind == FILE_NONE || known->inode || known->name_epoch != *shim.name_epoch ||
-        sys(SYS_fstat, fd, &status) != 0 || status.st_ino != known->number ||
-        status.st_dev != known->device || fcntl(fd, F_GETFL) != known->kernel_flags)
-        return false;
-    char number[16], path[PATH_MAX];
-    struct text text = text_in(number, sizeof number);
-    text_add_signed(&text, fd);
-    ssize_t length = readlinkat(descriptors, number, path, sizeof path - 1);
-    path[length < 0 ? 0 : length] = '\0';
-    return text_hash(path) == known->path_hash;
+    return &task->recent[(unsigned)fd % LENGTH_OF(task->recent)];
 }
+
+/* The open link follows the number and holds no file. Its text costs no lookup. 0 on failure. */
+static uint64_t hash_link(const struct recent *recent)
+{
+    char path[PATH_MAX];
+    ssize_t length = readlinkat(recent->link, "", path, sizeof path - 1);
+    if (length < 0)
+        return 0;
+    path[length] = '\0';
+    return text_hash(path);
+}
+
+/* Forgets the file if the descriptor's name has changed. */
+static void check_name(const struct task *task, int fd, struct recent *recent)
+{
+    if (recent->fd != fd || recent->link < 0) {
+        char name[32];
+        snprintf(name, sizeof name, "fd/%d", fd);
+        close(recent->link);
+        recent->link = openat(task->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        recent->fd = fd;
+    }
+    uint64_t hash = hash_link(recent);
+    if (!hash || hash != recent->link_hash)
+        recent->file.kind = FILE_NONE;
+    recent->link_hash = hash;
+}
+
+/*
+ * Not by fstat. Asking for a file's times makes NFS write it back, and from Linux 6.13 makes the
+ * next write change them, which gives the next fsync more to do.
+ */
+static bool is_same_file(int fd, const struct file *known)
+{
+    struct statx status;
+    return known->kind != FILE_NONE && known->name_epoch == *shim.name_epoch &&
+           sys(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
+           status.stx_ino == known->number &&
+           makedev(status.stx_dev_major, status.stx_dev_minor) == known->device &&
+           fcntl(fd, F_GETFL) == known->kernel_flags;
+}
+
+const struct file *file_just_seen(struct task *task, int fd)
+{
+    const struct recent *recent = recent_of(task, fd);
+    bool seen = recent->fd == fd && recent->file.kind != FILE_NONE && recent->link_hash &&
+                clock_elapsed_ns(recent->checked) < MOMENT_NS;
+    return seen && hash_link(recent) == recent->link_hash ? &recent->file : NULL;
+}
+
+/* ---- Borrowing ---- */
 
 /* Takes an O_PATH descriptor. Opening a device or a FIFO could have effects, so those are left. */
 static enum reach reopen(int found, struct file *file)
@@ -64,22 +113,28 @@ static enum reach borrow_through_proc(const struct task *task, int fd, struct fi
     return found < 0 ? REACH_REFUSED : reopen(found, file);
 }
 
+static enum reach share(int own, const struct file *known, struct file *file)
+{
+    if (!is_same_file(own, known))
+        return describe(own, file) ? REACH_SHARED : REACH_OTHER;
+    *file = *known;
+    file->fd = own;
+    check_for_reuse(file);
+    return REACH_SHARED;
+}
+
 enum reach file_borrow(struct task *task, int fd, struct file *file)
 {
     *file = (struct file){.fd = -1};
+    struct recent *recent = recent_of(task, fd);
+    check_name(task, fd, recent);
     long own = sys(SYS_pidfd_getfd, task->pidfd, fd, 0);
-    if (own < 0)
-        return borrow_through_proc(task, fd, file);
-    struct file *recent = &task->recent[(unsigned)fd % LENGTH_OF(task->recent)];
-    if (is_unchanged((int)own, recent)) {
-        *file = *recent;
-        file->fd = (int)own;
-    } else if (describe((int)own, file)) {
-        *recent = *file;
-    } else {
-        return REACH_OTHER;
-    }
-    return REACH_SHARED;
+    enum reach reach =
+        own < 0 ? borrow_through_proc(task, fd, file) : share((int)own, &recent->file, file);
+    recent->file = reach == REACH_SHARED || reach == REACH_REOPENED ? *file : (struct file){0};
+    recent->file.fd = -1;
+    recent->checked = clock_start();
+    return reach;
 }
 
 bool file_borrow_by_name(const struct task *task, const char *path, uint64_t number,

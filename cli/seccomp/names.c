@@ -106,7 +106,10 @@ static void record(enum call call, const struct place *place, const char *target
         file.class = CLASS_DIR;
     }
     struct traced_names names = {place->path, target};
-    account(&(struct op){call, &file, .flags = (int)flags, .address = &names}, 0, 0);
+    struct op op = {call, &file, .flags = (int)flags, .address = &names};
+    if (*target && S_ISREG(place->status.st_mode))
+        op.length = (size_t)place->status.st_size;
+    account(&op, 0, 0);
 }
 
 void watch_open(const struct task *task, uint64_t directory, uint64_t address, uint64_t flags)

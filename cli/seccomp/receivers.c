@@ -82,11 +82,14 @@ static bool serve(void)
         if (!receive(&request))
             return false;
         answering++;
-        set_vacant(true);
-        long result = answer(&request);
+        long result = 0;
+        if (!answer_at_once(&request)) {
+            set_vacant(true);
+            result = answer(&request);
+            /* Before the reply, or the same caller's next call would set off the alarm. */
+            at_post = set_vacant(false);
+        }
         answering--;
-        /* Before the reply, or the same caller's next call would set off the alarm. */
-        at_post = set_vacant(false);
         struct seccomp_notif_resp reply = {.id = request.id};
         if (result == LET_THROUGH)
             reply.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

@@ -25,7 +25,7 @@
 #include "shim/run/settings.h"
 #include "shim/run/trace.h"
 
-enum { STRAGGLER_WAIT_MS = 250 };
+enum { STRAGGLER_WAIT_MS = 250, EXIT_POLL_MS = 2 };
 
 static void discard_run(void)
 {
@@ -130,19 +130,31 @@ static void detach(int channel, int launcher)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-/* The launcher asks once whether processes remain. Our end is the answer that none do. */
-static void wait_for_last_process(int listener, bool launched)
+/* A process gives up the filter early in its exit. Until the rest is done, no dump is written. */
+static bool others_remain(pid_t launcher)
 {
-    struct pollfd events[] = {{.fd = listener}, {launched ? LAUNCHER : -1, .events = POLLIN}};
-    while (poll(events, LENGTH_OF(events), -1) < 0 || !(events[0].revents & POLLHUP)) {
-        if (events[1].revents) {
+    unsigned members = run_live_members(this_run.segment);
+    return members > 1U + (launcher && run_has_process(this_run.segment, launcher));
+}
+
+/* The launcher, if not 0, asks once whether processes remain. Our end is the answer that none do.
+ */
+static void wait_for_last_process(int listener, pid_t launcher)
+{
+    struct pollfd events[] = {{.fd = listener}, {launcher ? LAUNCHER : -1, .events = POLLIN}};
+    while (events[0].fd >= 0 || others_remain(launcher)) {
+        if (poll(events, LENGTH_OF(events), events[0].fd >= 0 ? -1 : EXIT_POLL_MS) < 1)
+            continue;
+        if (events[0].revents & POLLHUP) {
+            events[0].fd = -1;
+        } else if (events[1].revents) {
             close(LAUNCHER);
             events[1].fd = -1;
         }
     }
 }
 
-static noreturn void supervise(int channel, int launcher)
+static noreturn void supervise(int channel, int launcher, pid_t launcher_pid)
 {
     struct run *run = this_run.segment;
     detach(channel, launcher);
@@ -159,7 +171,7 @@ static noreturn void supervise(int channel, int launcher)
     if (listener < 0)
         _exit(STATUS_OWN_ERROR);
     receivers_start(listener);
-    wait_for_last_process(listener, launcher >= 0);
+    wait_for_last_process(listener, launcher_pid);
     receivers_drain();
     run->supervisor = 0;
     member_leave(run, self);
@@ -175,29 +187,49 @@ static pid_t start_supervisor(int *channel, int launcher)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
+    sigset_t pending, child_ended;
+    sigpending(&pending);
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    pid_t launcher_pid = launcher < 0 ? 0 : getppid();
     pid_t child = fork(), supervisor = -1;
     if (child == 0 && fork() == 0)
-        supervise(ends[1], launcher);
+        supervise(ends[1], launcher, launcher_pid);
     if (child == 0)
         _exit(0);
     close(ends[1]);
     *channel = ends[0];
     if (child > 0)
         waitpid(child, NULL, 0);
+    if (!sigismember(&pending, SIGCHLD)) /* if it is blocked, ours would stay for the command */
+        sigtimedwait(&child_ended, NULL, &(struct timespec){0});
     return read(*channel, &supervisor, sizeof supervisor) == sizeof supervisor ? supervisor : -1;
 }
 
 /* A library that the command preloads into its own children begins a run with other settings. */
 static void clear_settings(void)
 {
-    static const char *const names[] = {"SYNCSHIM_POLICY", "SYNCSHIM_STATS", "SYNCSHIM_TRACE",
-                                        "SYNCSHIM_LAUNCHER", PLUGINS_VARIABLE};
+    static const char *const names[] = {
+        "SYNCSHIM_POLICY", "SYNCSHIM_STATS",   "SYNCSHIM_TRACE",    "SYNCSHIM_TRACE_SLOWER_THAN",
+        "SYNCSHIM_LIVE",   "SYNCSHIM_CLASSES", "SYNCSHIM_LAUNCHER", PLUGINS_VARIABLE};
     for (size_t i = 0; i < LENGTH_OF(names); i++)
         unsetenv(names[i]);
 }
 
+static void check_namespace(bool launched)
+{
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof self - 1) < 1 || strtol(self, NULL, 10) != getpid())
+        fail("--via seccomp finds the program's threads in /proc, which is not mounted or is that "
+             "of another PID namespace");
+    if (!launched && getpid() == 1)
+        fail("with --exec as process 1, the command's end would kill the supervisor before it "
+             "writes the dump; leave out --exec");
+}
+
 void seccomp_exec(char **command, bool watch_writes, int launcher)
 {
+    check_namespace(launcher >= 0);
     begin_run(command);
     watching_writes = watch_writes;
     note(watch_writes ? INCIDENT_SECCOMP_PRESUMED : INCIDENT_SECCOMP, "");

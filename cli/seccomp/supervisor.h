@@ -29,14 +29,22 @@ void receivers_drain(void);
 
 /* ---- tasks.c: the program's threads ---- */
 
+/* What a descriptor was at its last call. */
+struct recent {
+    int fd, link;       /* its number, and its link under /proc, opened with O_PATH; or -1 */
+    uint64_t link_hash; /* of the link's text */
+    uint64_t checked;   /* clock_start() at that call */
+    struct file file;   /* `kind` is FILE_NONE if it was no file */
+};
+
 struct task {
     _Atomic bool busy;
-    pid_t id, pid;      /* of the thread, or 0 in an empty entry, and of its process */
-    int directory;      /* /proc/ID */
-    int name_fd, pidfd; /* its comm there; a pidfd that leads to its descriptors, or -1 */
-    uint64_t titled;    /* clock_start() when the title was last read */
+    pid_t id, pid;         /* of the thread, or 0 in an empty entry, and of its process */
+    int directory;         /* /proc/ID */
+    int name_fd, title_fd; /* its comm and cmdline there */
+    int pidfd;             /* leads to its descriptors, or is -1 */
     char name[16], program[NAME_MAX + 1], role[ROLE_SIZE];
-    struct file recent[4]; /* by descriptor; `kind` is FILE_NONE in an empty one */
+    struct recent recent[4]; /* by descriptor */
 };
 
 /*
@@ -44,6 +52,8 @@ struct task {
  * gone or hidden. `spare` is used if the table has no room.
  */
 struct task *task_take(int listener, const struct seccomp_notif *request, struct task *spare);
+/* The same without a system call: only a caller in the table, with the role that it had last. */
+struct task *task_take_known(const struct seccomp_notif *request);
 void task_give(struct task *task, struct task *spare);
 
 /* These fail if the kernel does not let us look into the process. */
@@ -62,6 +72,9 @@ enum reach {
 /* Describes a descriptor of the task. Give `file` to file_release() afterwards. */
 enum reach file_borrow(struct task *task, int fd, struct file *file);
 
+/* The descriptor's file, if that was borrowed a moment ago and has the same name. It has no fd. */
+const struct file *file_just_seen(struct task *task, int fd);
+
 /* Describes what is at an absolute path of the task's, or was until it was deleted. */
 bool file_borrow_by_name(const struct task *task, const char *path, uint64_t number,
                          struct file *file);
@@ -72,6 +85,9 @@ void file_release(const struct file *file);
 enum { LET_THROUGH = 1 }; /* the program's own thread makes the call */
 
 long answer_sync(struct task *task, enum call call, const __u64 *arguments);
+
+/* Counts a sync that the rules drop, if that takes nothing that could wait. Its result is 0. */
+bool answer_at_once(const struct seccomp_notif *request);
 
 /* Counts a sync whose file cannot be told, and warns of it. */
 long answer_blindly(enum call call, const char *program);

@@ -144,6 +144,33 @@ static long sync_descriptor(struct task *task, struct op op, enum reach reach)
     return result < 0 ? result : 0;
 }
 
+static bool is_dropped(const struct file *file, enum call call)
+{
+    const struct step *first = rule_of(file)->chain;
+    return first && (first->calls & CALL_BIT(call)) && strcmp(first->policy->name, "noop") == 0;
+}
+
+bool answer_at_once(const struct seccomp_notif *request)
+{
+    enum call call =
+        call_of_number(request->data.nr, CALL_BIT(CALL_FSYNC) | CALL_BIT(CALL_FDATASYNC));
+    /* The role is a moment old, which will do for the figures, but not for a rule or a trace. */
+    if (call == CALL_COUNT || !filter_is_native(&request->data) || this_run.tracing ||
+        this_run.live || this_run.rules.role_rule_count)
+        return false;
+    struct task *task = task_take_known(request);
+    if (!task)
+        return false;
+    const struct file *file = file_just_seen(task, (int)request->data.args[0]);
+    bool dropped = file && is_dropped(file, call);
+    if (dropped) {
+        struct op op = op_new(call, file);
+        submit(&op);
+    }
+    task_give(task, NULL);
+    return dropped;
+}
+
 long answer_sync(struct task *task, enum call call, const __u64 *arguments)
 {
     if (call == CALL_MSYNC)

@@ -14,9 +14,8 @@
 #include "shim/run/members.h"
 
 enum {
-    TABLE_SIZE = 251,       /* three descriptors each, within the usual limit of 1,024 */
-    OF_THREAD = O_EXCL,     /* PIDFD_THREAD, from Linux 6.9 */
-    TITLE_KEPT_NS = 100000, /* reading it costs as much as all the rest of a call */
+    TABLE_SIZE = 251,   /* up to eight descriptors each, and the hard limit is rarely below 4,096 */
+    OF_THREAD = O_EXCL, /* PIDFD_THREAD, from Linux 6.9 */
     JOINS_PER_SWEEP = 256,
 };
 
@@ -70,18 +69,15 @@ static bool refresh_role(struct task *task)
     if (length < 1)
         return false;
     name[length - 1] = '\0';
-    if (!task->titled || strcmp(name, task->name) != 0) {
+    if (!task->program[0] || strcmp(name, task->name) != 0) {
         memcpy(task->name, name, sizeof name);
         find_program(task);
-    } else if (!this_run.rules.role_rule_count && !this_run.live &&
-               clock_elapsed_ns(task->titled) < TITLE_KEPT_NS) {
-        return true;
     }
     char title[256];
-    read_about(task->id, "cmdline", title, sizeof title);
+    length = pread(task->title_fd, title, sizeof title - 1, 0);
+    title[length < 0 ? 0 : length] = '\0';
     bool named = strncmp(name, task->program, sizeof name - 1) != 0;
     role_normalise(title, named ? name : NULL, task->program, task->role);
-    task->titled = clock_start();
     return true;
 }
 
@@ -93,7 +89,10 @@ static void forget(struct task *task)
         return;
     close(task->directory);
     close(task->name_fd);
+    close(task->title_fd);
     close(task->pidfd);
+    for (size_t i = 0; i < LENGTH_OF(task->recent); i++)
+        close(task->recent[i].link);
     task->id = 0;
 }
 
@@ -133,9 +132,11 @@ static bool meet(struct task *task, int listener, const struct seccomp_notif *re
     snprintf(text, sizeof text, "/proc/%d", id);
     task->directory = open(text, O_PATH | O_CLOEXEC);
     task->name_fd = openat(task->directory, "comm", O_RDONLY | O_CLOEXEC);
+    task->title_fd = openat(task->directory, "cmdline", O_RDONLY | O_CLOEXEC);
     task->pidfd = open_pidfd(task);
-    task->titled = 0;
-    memset(task->recent, 0, sizeof task->recent);
+    task->program[0] = '\0';
+    for (size_t i = 0; i < LENGTH_OF(task->recent); i++)
+        task->recent[i] = (struct recent){.fd = -1, .link = -1};
     /* While the call still waits, the id has been this thread's all along. */
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->id) != 0 || !refresh_role(task))
         return false;
@@ -159,6 +160,19 @@ struct task *task_take(int listener, const struct seccomp_notif *request, struct
     task->busy = false;
     thread_stand_for(request->pid ? (pid_t)request->pid : -1, "unknown");
     return NULL;
+}
+
+struct task *task_take_known(const struct seccomp_notif *request)
+{
+    struct task *task = &tasks[request->pid % TABLE_SIZE];
+    if (atomic_exchange(&task->busy, true))
+        return NULL;
+    if (!task->id || task->id != (pid_t)request->pid) {
+        task->busy = false;
+        return NULL;
+    }
+    thread_stand_for(task->pid, task->role);
+    return task;
 }
 
 void task_give(struct task *task, struct task *spare)

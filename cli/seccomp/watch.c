@@ -36,9 +36,10 @@ static void record_write(const struct task *task, struct op op, const __u64 *arg
     }
     bool positioned = op.call == CALL_PWRITE || op.call == CALL_PWRITEV;
     op.offset = positioned ? (off_t)arguments[3] : AT_FILE_POSITION;
-    struct stat status;
-    if (((file->flags & O_APPEND) || (op.flags & RWF_APPEND)) && fstat(file->fd, &status) == 0)
-        op.offset = status.st_size;
+    struct statx status; /* fstat would ask for the times too, which changes later writes */
+    if (((file->flags & O_APPEND) || (op.flags & RWF_APPEND)) &&
+        sys(SYS_statx, file->fd, "", AT_EMPTY_PATH, STATX_SIZE, &status) == 0)
+        op.offset = (off_t)status.stx_size;
     else if (op.offset == AT_FILE_POSITION)
         op.offset = lseek(file->fd, 0, SEEK_CUR);
     account(&op, (ssize_t)op.length, 0);

@@ -18,8 +18,8 @@ the kernel stops each of their syncs and hands it to a _supervisor_, which is a
 background process of the tool. The supervisor applies the rules, makes the real
 call on the program's own open file, and gives the program the result.
 
-The rules, policies, plug-ins, dump, trace, *stats* and *top* are the same as
-under the library. The calls are *fsync*, *fdatasync*, *msync*, *syncfs*, *sync*
+The rules, policies, plug-ins, dump, trace, *stats*, *top* and *set* are the same
+as under the library. The calls are *fsync*, *fdatasync*, *msync*, *syncfs*, *sync*
 and *sync_file_range*. Every descendant of the command is covered, whatever its
 environment. A call that is delayed or slow does not hold up any other.
 
@@ -27,21 +27,30 @@ environment. A call that is delayed or slow does not hold up any other.
 say *via = seccomp*. Prefer the library where it works: it sees more, and costs
 less.
 
-It needs Linux 5.19 or later and /proc, but not root. If the kernel or a
-container refuses the filter, the command is not started and the status is 125.
+It needs Linux 5.19 or later and the /proc of its own PID namespace, but not
+root. If the kernel or a container refuses the filter, the command is not started
+and the status is 125. The same goes for a run inside another run, of either
+kind, and for *--exec* as process 1 of a container.
 
 # POLICIES
 
 *pass*, *noop*, *fdatasync*, *sync_file_range*, *fadvise* and *chunked* work. So
 do *delay* and *fail* on syncs, and plug-ins that act only on syncs. A plug-in's
-code runs in the supervisor.
+code runs in the supervisor, so it cannot reach the program's memory, and what it
+prints is lost.
 
 Any other rule is refused with status 125 and the reason. That includes the
-option *rate* of *delay*, which needs to see the writes.
+option *rate* of *delay*, and the options *short* and *quota* of *fail*, which
+need to see the writes.
 
 Selectors work, with two differences. A path is matched as the kernel names the
 file at the time of the call, with symbolic links resolved. And a file gets its
 class from its name, so give others theirs with *--class*.
+
+When *noop* drops a thread's syncs in quick succession, the supervisor checks the
+file's name at each, and the thread's role and the descriptor's flags every
+250 µs. It checks all three every time in a run that has a trace, *--live* or a
+rule with *role=*.
 
 # WHAT IT DOES NOT SEE
 
@@ -94,11 +103,18 @@ the files, as they are at that moment, would let it succeed. None is timed.
   the microseconds before the supervisor takes it. Go's handlers have that flag.
 - The supervisor makes the real sync, so its time and I/O are not charged to the
   program's thread, and the program's own I/O priority does not apply.
+- A program that is killed during a sync ends at once, but the supervisor holds
+  its open file until that sync or its delay is over. So a *flock* or OFD lock on
+  that file lasts as long.
+- The supervisor closes its copy of the descriptor after a sync. NFS and some
+  FUSE file systems write a file back at each close, even under *noop*.
 - The program cannot install a seccomp supervisor of its own. Its ordinary
   filters work.
-- If the supervisor is killed, every later sync fails with ENOSYS. It is named
-  *syncshim-super*, ignores all signals but SIGKILL and SIGSTOP, and ends after
-  the run's last process. A service manager must not kill it before the server.
+- If the supervisor is killed, every later sync fails with ENOSYS. So do
+  *openat2*, an open with O_SYNC or O_DSYNC, and the calls that *--watch-writes*
+  adds. The supervisor is named *syncshim-super*, ignores all signals but SIGKILL
+  and SIGSTOP, and ends after the run's last process. A service manager must not
+  kill it before the server.
 
 # SEE ALSO
 

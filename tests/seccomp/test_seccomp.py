@@ -2,11 +2,13 @@
 
 import errno
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import psutil
 import pytest
@@ -106,7 +108,9 @@ def test_counts_equal_straces(scratch, rules, issued):
 
 
 def test_signals_repeat_no_call(scratch):
-    result = run(scratch, [program("seccomp/signalled")], "delay:time=2ms+noop", calls=["fdatasync"])
+    result = run(
+        scratch, [program("seccomp/signalled")], "delay:time=2ms+noop", calls=["fdatasync"]
+    )
     assert int(result.stdout) > 20
     assert result.dump.asked("fdatasync") == sum(c.result == 0 for c in result.syscalls) == 200
 
@@ -123,6 +127,103 @@ def test_selectors_follow_names_and_roles(scratch):
     assert [rule["rewritten"] for rule in dump["rules"]] == [3, 4, 5, 6]
     assert dump.issued("fsync") == 3
     assert dump.by_role("act_static", "fsync") == 10
+
+
+def test_a_dropped_sync_follows_its_descriptor_at_once(scratch):
+    """Without a trace, the supervisor takes a shortcut for syncs that come in quick succession."""
+    text = """
+fd, other, kept, (pipe, _) = create('a'), create('b'), create('kept'), os.pipe()
+first, errors = os.dup(fd), set()
+for _ in range(50):
+    for source in (first, other, kept):
+        os.dup2(source, fd); libc.fsync(fd); libc.fsync(fd)
+    os.dup2(first, fd); libc.fsync(fd)
+    os.rename('a', 'moved'); libc.fsync(fd); os.rename('moved', 'a'); libc.fsync(fd)
+    os.dup2(pipe, fd); errors.add(outcome(libc.fsync(fd)))
+    os.dup2(first, fd); libc.fsync(fd); os.close(fd); errors.add(outcome(libc.fsync(fd)))
+print(sorted(errors))
+"""
+    result = shim.bare(words(python(text), "fail:p=0@path=*/kept; noop"), cwd=scratch)
+    dump = final(scratch)
+    assert json.loads(result.stdout) == [errno.EBADF, errno.EINVAL]
+    counts = [dump.on_file(name, "fsync") for name in ("a", "b", "kept", "moved")]
+    assert counts == [250, 100, 100, 50] and dump.issued("fsync") == 100
+
+
+def test_the_supervisor_keeps_no_lock_alive(scratch):
+    text = """
+import fcntl
+for _ in range(50):
+    fd = create('f'); fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB); os.fsync(fd); os.close(fd)
+"""
+    assert run(scratch, python(text)).dump.issued("fsync") == 50
+
+
+def test_a_files_times_are_not_asked_for_at_each_sync(scratch):
+    calls = ["fstat", "newfstatat"]
+    result = run(scratch, static("create f fsync 20"), "delay:time=1us+noop", calls=calls)
+    assert sum(call.path == str(scratch / "f") for call in result.syscalls) < 5
+
+
+def test_set_changes_the_rules_of_a_live_run(scratch, background):
+    script = "create f fsync 2 await changed fsync 3"
+    tool = background(words(static(script), "pass", "--live"))
+    wait_until(lambda: live(tool.pid).asked("fsync") == 2, "the first syncs")
+    refused = shim.tool("set", tool.pid, "fail:calls=write", check=False)
+    assert refused.returncode == 125 and "--via preload" in refused.stderr
+    shim.tool("set", tool.pid, "noop@path=*/f&role=act_static")
+    (scratch / "changed").touch()
+    assert tool.wait() == 0
+    dump = final(scratch)
+    assert (dump.asked("fsync"), dump.issued("fsync"), dump["durability"]) == (5, 2, "no")
+
+
+def test_the_trace_keeps_only_slow_calls(scratch):
+    command = static("create quick fsync 5 create slow fsync 1")
+    rules = "delay:time=100ms+noop@path=*/slow; noop"
+    trace = run(scratch, command, rules, "--slower-than", "90ms").trace
+    assert [row["path"] for row in trace if row["call"] == "fsync"] == [str(scratch / "slow")]
+
+
+@pytest.mark.full
+def test_a_go_program(scratch):
+    if not shutil.which("go"):
+        pytest.skip("needs the package golang-go")
+    source = Path(__file__).with_name("syncer.go")
+    shim.bare(["go", "build", source], cwd=scratch, env={"GOCACHE": str(scratch / "cache")})
+    result = run(scratch, ["./syncer"], "delay:time=1ms+fdatasync", calls=strace.SYNCS)
+    made = Counter(call.name for call in result.syscalls if call.result == 0)
+    assert made == {"fsync": 200, "fdatasync": 200}
+    assert result.dump.by_role("syncer", "fsync") == result.dump.issued("fdatasync") == 200
+
+
+@pytest.mark.full
+def test_etcd_without_root(scratch, background):
+    if not shutil.which("etcd") or not shutil.which("etcdctl"):
+        pytest.skip("needs the packages etcd-server and etcd-client")
+    tool, log = shutil.copy(TOOL, scratch), scratch / "strace.log"
+    hand_over(scratch)
+    client, peer = "unix://127.0.0.1:0", "unix://127.0.0.2:0"  # names of files in its directory
+    etcd = ["etcd", "--heartbeat-interval=10", "--election-timeout=100"]
+    etcd += [f"--{kind}-client-urls={client}" for kind in ("listen", "advertise")]
+    etcd += [f"--{kind}-peer-urls={peer}" for kind in ("listen", "initial-advertise")]
+    etcd += [f"--initial-cluster=default={peer}"]
+    command = words(etcd, "noop@class=wal", "--exec", tool=tool)
+    witness = strace.prefix(log, strace.SYNCS, {})
+    tracer = background([*witness, *command], stderr=subprocess.DEVNULL, **unprivileged())
+    wait_until((scratch / "127.0.0.1:0").exists, "etcd")
+    for key in range(5):
+        put = ["etcdctl", f"--endpoints={client}", "--command-timeout=60s", "put", key, "value"]
+        shim.bare(put, cwd=scratch)
+    (server,) = psutil.Process(tracer.pid).children()
+    server.terminate()
+    tracer.wait()
+    dump = final(scratch)
+    on_wal = [call for call in strace.parse(log) if call.path.endswith(".wal") and call.result == 0]
+    assert dump.in_class("wal", *strace.SYNCS) == dump["rules"][0]["rewritten"] == len(on_wal) > 5
+    made = sum(call.result == 0 for call in strace.parse(log))
+    assert made == dump.asked(*strace.SYNCS) + dump.issued(*strace.SYNCS)
+    assert dump["unseen"] == ["seccomp"]
 
 
 def test_a_class_of_the_users_and_a_plugin(scratch):
@@ -201,6 +302,19 @@ def test_exec_keeps_the_process_id_for_stats_and_top(scratch, background):
     assert "act_static" in shim.tool("top", "-n", 1, "-d", "0.01", server.pid).stdout
     server.kill()
     assert final(scratch).asked("fsync") == 3
+
+
+def test_the_dump_is_written_after_a_slow_exit(scratch):
+    """A thread gives up the filter before it frees the memory, while it still counts as alive."""
+    text = """
+import time
+os.fsync(create('f'))
+memory = mmap.mmap(-1, 128 << 20, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+threading.Thread(target=lambda: (time.sleep(0.05), os._exit(0))).start()
+libc.pthread_exit(0)
+"""
+    shim.bare(words(python(text), "pass", "--exec"), cwd=scratch)
+    assert final(scratch).asked("fsync") == 1
 
 
 def test_a_killed_supervisor_is_admitted(scratch, background):
@@ -286,6 +400,10 @@ def test_watched_writes_give_the_librarys_rows(scratch):
         ("noop@class=wal; pace:rate=1M", (), "pace acts on the program's calls of write"),
         ("noatime", (), "opens a file"),
         ("fail:calls=fsync|read", (), "calls of read"),
+        ("fail:short=512", (), "calls of write"),
+        ("fail:quota=1M", (), "calls of write"),
+        ("fail:calls=open", (), "calls of open"),
+        ("fail:calls=fsync|rename", (), "calls of rename"),
         ("delay:time=1ms,rate=1M", (), "its option rate"),
         ("pass", ("--via", "ptrace"), "preload or seccomp"),
         ("pass", ("--via", "preload", "--exec"), "--exec needs --via seccomp"),
@@ -306,6 +424,38 @@ def test_a_refused_filter_is_explained(scratch, error, reason):
     assert result.returncode == 125 and reason in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert not (scratch / "ran").exists() and not result.written
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="PID namespaces need root")
+@pytest.mark.parametrize(
+    "proc, flags, reason", [([], [], "/proc"), (["--mount-proc"], ["--exec"], "process 1")]
+)
+def test_refusals_in_a_pid_namespace(scratch, proc, flags, reason):
+    command = ["unshare", "--pid", "--fork", *proc, *words(["touch", "ran"], "pass", *flags)]
+    result = shim.bare(command, cwd=scratch, check=False)
+    assert result.returncode == 125 and reason in result.stderr
+    assert not (scratch / "ran").exists()
+
+
+def test_a_second_supervisor_is_refused(scratch):
+    result = run(scratch, [TOOL, "run", "--via", "seccomp", "touch", "ran"], check=False)
+    assert result.returncode == 125 and "only one" in result.stderr
+    assert not (scratch / "ran").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--exec"]])
+def test_the_command_starts_as_it_would_alone(scratch, flags):
+    text = """
+import signal
+print(os.listdir('/proc/self/fd'), dict(os.environ), signal.sigpending(), os.getsid(0))
+print([line for line in open('/proc/self/status') if line.startswith(('SigBlk', 'SigIgn'))])
+print(open('/proc/self/limits').read(), open('/proc/thread-self/children').read())
+"""
+    before = ["env", "--block-signal=CHLD", "--ignore-signal=HUP"]
+    flags = [*flags, "--live", "--class", "wal=x", "-t", "trace.csv", "--slower-than", "1s"]
+    alone = subprocess.check_output([*before, *python(text)], env={})
+    command = [*before, *words(python(text), "pass", *flags)]
+    assert subprocess.check_output(command, cwd=scratch, env={}) == alone
 
 
 def test_the_library_and_the_filter_are_not_stacked(scratch):
