@@ -1,10 +1,14 @@
 /* `syncshim set`: changes the rules of a live run. */
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/seccomp/seccomp.h"
 #include "cli/stats/stats.h"
 #include "shim/report/snapshot.h"
 #include "shim/run/live.h"
+#include "shim/run/members.h"
 #include "shim/run/plugin_records.h"
 
 static const char help[] =
@@ -17,13 +21,35 @@ static const char help[] =
     "For example:\n"
     "  syncshim set 4711 'delay:time=20ms@class=wal'\n";
 
+static bool is_in_other_namespace(const char *process, const char *kind)
+{
+    struct stat its, own;
+    return stat(string_of("%s/ns/%s", process, kind), &its) == 0 &&
+           stat(string_of("/proc/self/ns/%s", kind), &own) == 0 && its.st_ino != own.st_ino;
+}
+
+static _Noreturn void explain_absence(const char *pid)
+{
+    pid_t number = (pid_t)strtol(pid, NULL, 10);
+    const char *process = string_of("/proc/%d", number);
+    if (getpgid(number) < 0)
+        fail("there is no process %s; 'syncshim stats' lists the runs", pid);
+    if (is_in_other_namespace(process, "ipc") || is_in_other_namespace(process, "pid"))
+        fail("process %s is in a container: run 'syncshim set' inside it, with the id that the "
+             "process has there",
+             pid);
+    fail("process %s is in no live run that this user may change: a run needs --live or "
+         "SYNCSHIM_LIVE=1, and obeys only its own user and root",
+         pid);
+}
+
 static struct run *live_run_of(const char *pid)
 {
     struct run *run = run_with_process(pid);
     if (!run)
-        fail("process %s is in no live run that this user may change: a run needs --live or "
-             "SYNCSHIM_LIVE=1, and obeys only its own user and root",
-             pid);
+        explain_absence(pid);
+    if (!members_can_be_judged(run))
+        fail("only a run in another container has a process %s: run 'syncshim set' inside it", pid);
     if (!run->is_live)
         fail("the run of process %s was started without --live or SYNCSHIM_LIVE=1", pid);
     if (!run_live_members(run))

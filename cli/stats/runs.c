@@ -11,6 +11,7 @@
 #include "cli/stats/stats.h"
 #include "shim/report/finish.h"
 #include "shim/report/snapshot.h"
+#include "shim/run/members.h"
 #include "shim/run/plugin_records.h"
 
 bool run_exists(const struct run *run)
@@ -19,22 +20,30 @@ bool run_exists(const struct run *run)
     return shmctl(run->id, IPC_STAT, &status) == 0 && !(status.shm_perm.mode & SHM_DEST);
 }
 
+/*
+ * In another PID namespace the same number is another process. And a process that started a run
+ * of its own may still be listed in its parent's.
+ */
+static bool is_likelier(const struct run *run, const struct run *other)
+{
+    bool here = members_can_be_judged(run);
+    return here != members_can_be_judged(other) ? here : run->started_ns > other->started_ns;
+}
+
 struct run *run_of_process(pid_t pid)
 {
-    /* A process that started a run of its own may still be listed in its parent's. */
-    struct run *newest = NULL;
+    struct run *best = NULL;
     int cursor = 0;
     for (struct run *run; (run = run_next(&cursor));) {
-        if (run_exists(run) && run_has_process(run, pid) &&
-            (!newest || run->started_ns > newest->started_ns)) {
-            struct run *older = newest;
-            newest = run;
-            run = older;
+        if (run_exists(run) && run_has_process(run, pid) && (!best || is_likelier(run, best))) {
+            struct run *other = best;
+            best = run;
+            run = other;
         }
         if (run)
             run_detach(run);
     }
-    return newest;
+    return best;
 }
 
 struct run *run_with_process(const char *pid)

@@ -217,6 +217,7 @@ def test_a_run_without_live_refuses(scratch):
         assert run.ask("sync(create('a'))") == "ok"
         assert "policy_history" not in run.finish()
     assert "in no live run" in refusal(shim.tool("set", os.getpid(), "noop", check=False))
+    assert "there is no process" in refusal(shim.tool("set", run.pid, "noop", check=False))
     assert "not a process id" in refusal(shim.tool("set", "noop", "1", check=False))
     result = shim.run(["true"], env={"SYNCSHIM_LIVE": "yes"}, check=False)
     assert result.returncode and "SYNCSHIM_LIVE must be 1 or 0" in result.stderr
@@ -254,6 +255,29 @@ def test_only_the_runs_user_and_root_may_change_it(live, scratch):
     assert set_as(**nobody).returncode == 0 and live.ask("sync(a)") == "EIO"
     live.set("pass")
     assert live.ask("sync(a)") == "ok"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a PID namespace")
+def test_a_process_with_the_same_id_in_a_container_is_left_alone(live, background):
+    def contain(pid):
+        """Start a newer run that has a process with this id, and return that process's id here."""
+        shell = f"echo {pid - 1} > /proc/sys/kernel/ns_last_pid; sh -c 'echo $$; exec sleep 100'; :"
+        namespace = ["unshare", "--pid", "--fork", "--mount-proc"]
+        process = background([*namespace, TOOL, "run", "--live", "-q", "sh", "-c", shell])
+        assert int(process.stdout.readline()) == pid
+        outer = process.pid
+        while children := Path(f"/proc/{outer}/task/{outer}/children").read_text():
+            outer = int(children)
+        return process, outer
+
+    started = [contain(pid) for pid in (live.pid, os.getpid())]
+    live.set("fail")
+    assert live.ask("sync(a)") == "EIO"
+    assert "another container" in refusal(shim.tool("set", os.getpid(), "noop", check=False))
+    for process, outer in started:
+        assert "is in a container" in refusal(shim.tool("set", outer, "noop", check=False))
+        os.kill(outer, signal.SIGKILL)
+        process.wait()
 
 
 @pytest.fixture
