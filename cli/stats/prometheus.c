@@ -103,16 +103,25 @@ static const char *call_labels(const struct part *part, unsigned view, unsigned 
                                         view == VIEW_ASKED ? "asked" : "issued"));
 }
 
+/* Most calls move no bytes, and errors that are always 0 are of use only where alerts watch them.
+ */
+static bool has_series(const struct figures *figures, enum measure measure, bool zero_errors)
+{
+    return figures && (measure != BYTES || figures->bytes) &&
+           (measure != ERRORS || figures->errors || zero_errors);
+}
+
 static void print_counters(const char *prefix, const char *of, const struct part *parts,
                            size_t count)
 {
+    bool zero_errors = !*prefix || strcmp(prefix, "class_") == 0;
     for (unsigned measure = 0; count && measure < MEASURE_COUNT; measure++) {
         const char *name = string_of("%s%s", prefix, measures[measure].name);
         family(name, "counter", string_of("%s, %s.", measures[measure].help, of));
         for (const struct part *part = parts; part < parts + count; part++)
             for (unsigned view = 0; view < VIEW_COUNT; view++)
                 for (unsigned call = 0; call < CALL_COUNT; call++)
-                    if (part->usage->of[view][call])
+                    if (has_series(part->usage->of[view][call], measure, zero_errors))
                         sample(name, call_labels(part, view, call),
                                value_of(part->usage->of[view][call], measure));
     }

@@ -50,8 +50,9 @@ def test_the_series_do_not_grow_with_files_or_processes(scratch):
             run.do("[os.wait() if os.fork() else os._exit(not sync(3)) for _ in range(5)]")
             counts.append(sum(not name.startswith("warnings") for name in metrics(run.pid)))
         paths = set(re.findall(r'path="(.*?)"', "".join(metrics("--files", 3, run.pid))))
+        assert "path=" not in "".join(metrics("--files", 0, run.pid))
         run.finish()
-    assert abs(counts[0] - counts[1]) <= 4 * 10 * 4 and counts[1] < 600 and len(paths) == 3
+    assert abs(counts[0] - counts[1]) <= 4 * 10 * 4 and counts[1] < 400 and len(paths) == 3
 
 
 def test_names_stay_text(scratch):
