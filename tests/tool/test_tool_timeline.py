@@ -87,7 +87,7 @@ def test_the_page_shows_a_spike_when_and_where_it_was(scratch):
     _, _, page = convert(trace_of(scratch, rows), scratch)
     assert "fdatasync on /db/log, by checkpointer (process 7). It began at 7.500 s" in page.text
     assert "wal 1 call, 100 ms in all" in page.text and "data 100 calls, 100 ms in all" in page.text
-    assert "20 other roles" in page.text
+    assert "20 other roles" in page.text and "7.500 s08:00:07.500100 ms7checkpointer" in page.text
     dots = [tag["d"] for name, tag in page.tags if name == "path" and tag["class"] == "sync"]
     assert len(dots) == 2 + 12
     left, top = map(float, re.fullmatch(r"M(\S+) (\S+)h0", dots[2]).groups())
@@ -121,6 +121,14 @@ def test_a_trace_that_a_spreadsheet_saved_again(scratch):
     assert convert(trace, scratch)[0] == clean
 
 
+def test_times_that_a_spreadsheet_rounded_are_pointed_out(scratch):
+    trace = trace_of(scratch, [row(1), row(1500)])
+    assert not shim.tool("timeline", trace, "-o", scratch / "t.html").stderr
+    trace.write_text(re.sub(r"\.\d{9}", "", trace.read_text()))
+    assert "lost their decimals" in shim.tool("timeline", trace, "-o", scratch / "t.html").stderr
+    assert "lost their decimals" in (scratch / "t.html").read_text("utf-8")
+
+
 def test_the_page_says_that_quick_calls_are_missing_even_if_all_are(scratch):
     trace = scratch / "trace.csv"
     shim.tool("run", "-t", trace, "--slower-than", "50s", *act("create a commit 1"), cwd=scratch)
@@ -134,6 +142,7 @@ def test_the_page_says_that_quick_calls_are_missing_even_if_all_are(scratch):
         ([row(0), row(1)[:5]], "t.json", "line 3: the row has 5 fields"),
         ([row(0, took_ms=-1)], "t.json", "line 2: the duration is negative"),
         ([row(0, pid=10**19)], "t.json", "line 2: a number is too large"),
+        ([row(0, call="")], "t.json", "line 2: no call is named"),
         ([row(0)], "t.png", "must end in .html"),
     ],
 )

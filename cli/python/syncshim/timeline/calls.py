@@ -50,6 +50,10 @@ class Calls:
     def __len__(self) -> int:
         return len(self.time_ns)
 
+    def has_rounded_times(self) -> bool:
+        """A spreadsheet saves a number as it shows it, which is often without the decimals."""
+        return len(self) > 1 and not any(ns % 10**9 for ns in self.time_ns)
+
     def _read(self, trace: Trace) -> None:
         for call in trace:
             fault = None
@@ -62,10 +66,10 @@ class Calls:
                 self.result.append(call.result)
             except OverflowError:
                 fault = "a number is too large"
-            if fault or call.duration_ns < 0:
-                fault = fault or "the duration is negative"
+            if fault or call.duration_ns < 0 or not call.call:
+                fault = fault or ("the duration is negative" if call.call else "no call is named")
                 raise UserError(f"{trace.path}, line {call.line}: {fault}")
-            self.role.append(call.role)
+            self.role.append(call.role.strip())
             self.call.append(call.call)
             self.path.append(call.path)
             self.rule.append(call.rule)

@@ -39,6 +39,11 @@ def main(arguments: list[str]) -> int:
     calls = Calls(options.trace)
     if not calls:
         terminal.say(f"syncshim: warning: {options.trace} has no calls")
+    if calls.has_rounded_times():
+        terminal.say(
+            f"syncshim: warning: the times in {options.trace} have lost their decimals, so calls "
+            "are out of place. Use the trace as syncshim wrote it"
+        )
     for destination, suffix in zip(destinations, suffixes):
         destination.write_pieces(as_events(calls) if suffix == ".json" else [as_page(calls)])
     return 0

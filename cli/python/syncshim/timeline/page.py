@@ -28,6 +28,11 @@ def duration(ns: float) -> str:
     return f"{ns / size:,.0f} {unit}" if ns >= 999.5 * size else f"{ns / size:.3g} {unit}"
 
 
+def _utc(ns: int) -> str:
+    moment = datetime.fromtimestamp(ns // 10**9, timezone.utc)
+    return f"{moment:%Y-%m-%d %H:%M:%S}.{ns % 10**9 // 10**6:03}"
+
+
 def _kind_of(call: str) -> int:
     plain = call.removeprefix("p").removesuffix("v")
     return KINDS.index("sync" if call in SYNCS else plain if plain in KINDS else "other")
@@ -114,6 +119,7 @@ def _slowest(calls: Calls) -> list[dict[str, object]]:
     return [
         {
             "at": f"{(calls.time_ns[i] - calls.start_ns) / 1e9:,.3f} s",
+            "UTC": _utc(calls.time_ns[i]).partition(" ")[2],
             "took": duration(calls.duration_ns[i]),
             "pid": calls.pid[i],
             **{name: known[name][column.numbers[i]] for name, column in texts.items()},
@@ -134,7 +140,7 @@ def as_page(calls: Calls) -> str:
         calls=calls,
         count=len(calls),
         processes=len(set(calls.pid)),
-        start=datetime.fromtimestamp(calls.start_ns / 1e9, timezone.utc),
+        start=_utc(calls.start_ns),
         axes=axes,
         interval_ns=axes.span_ns / INTERVALS,
         sections={
