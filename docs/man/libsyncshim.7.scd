@@ -28,9 +28,10 @@ cannot, it prints an error and runs the program without the library.
 
 The library wraps the functions of libc that open, read, write, sync, map,
 resize, rename and close files. That includes variants such as *pwrite64*, and
-calls made through *syscall*(2). It acts on regular files, directories and block
-devices. It neither changes nor counts calls on sockets, pipes, terminals, or the
-files of /proc and similar file systems.
+calls made through *syscall*(2). It also follows writes through stdio, and counts
+requests to io_uring and kernel AIO. It acts on regular files, directories and
+block devices. It neither changes nor counts calls on sockets, pipes, terminals,
+or the files of /proc and similar file systems.
 
 # ENVIRONMENT
 
@@ -59,6 +60,11 @@ SYNCSHIM_LIVE
 SYNCSHIM_CLASSES
 	Your own classes of files, as in *wal=\*.redo;data=/srv/tables*. They are
 	tried before the built-in ones; see *syncshim-rules*(7).
+
+SYNCSHIM_ASYNC_IO
+	With *refuse*, setting up io_uring or kernel AIO fails with ENOSYS, so that a
+	database falls back to plain calls; see *IO_URING AND KERNEL AIO*. The default
+	is *allow*.
 
 SYNCSHIM_PLUGINS
 	The plug-ins to load, as paths separated by colons. A plug-in is a shared
@@ -142,25 +148,69 @@ synchronous, and the dump warns, if the file was opened in one of these ways:
 - by a role that the weakening rule does not govern;
 - by *posix_spawn_file_actions_addopen*(3).
 
+# STREAMS
+
+With glibc 2.34 to 2.43, writes through stdio are counted and governed, including
+those to a standard stream that leads to a file. Each time that libc empties a
+stream's buffer counts as one *write*. From glibc 2.37, *dprintf*(3) uses no
+stream, and its writes are not seen.
+
+With musl or another release of glibc, writes through streams are not seen. The
+dump then warns of files that were opened for writing as streams, but not of the
+standard streams. Reads through streams are not counted with any libc.
+
+# IO_URING AND KERNEL AIO
+
+The library sees the reads, writes and syncs that a program submits through a
+shared liburing, or through libaio. The kernel carries them out later, and the
+library does not see them end. So they differ from other calls:
+
+- They are counted when they are submitted, as *pread*, *pwrite*, *fsync* and the
+  like, with the full size that was asked for. The dump gives their number under
+  *untimed*, and has a warning.
+- They add no time and no errors to the statistics, and no rows to the trace.
+- *noop* drops their syncs. No other policy governs them.
+- *sort* stops holding writes and *pmem* keeps all syncs real once a process has
+  set up either interface.
+
+To have every policy govern such a program, use *syncshim run --refuse-async* or
+SYNCSHIM_ASYNC_IO=refuse. MariaDB then uses *pread* and *pwrite*, and says so in
+its log. A program that has no fallback, such as fio with *ioengine=libaio*, fails
+as it would on a kernel without these interfaces.
+
+*noop* turns a sync in a ring into a NOP, and one for kernel AIO into a read or
+write of no bytes. The program gets its completion as usual. A sync stays real,
+and is counted as issued, in a polled or restricted ring, and when kernel AIO
+syncs a directory or runs in a sandbox.
+
+These uses of io_uring are neither counted nor governed:
+
+- requests for registered files;
+- operations other than reads, writes and syncs, such as opens and renames;
+- a ring that the program fills without liburing, as fio does;
+- a liburing that is linked statically, or whose functions the program finds with
+  *dlsym*(3). Such a ring cannot be refused either, except by *--via seccomp*.
+
+For all but the second, the dump reports durability as unknown.
+
 # I/O THAT BYPASSES THE LIBRARY
 
-The library sees only calls that go through libc's public functions. Other I/O
-is neither counted nor changed. The dump warns about the cases below, but it
-cannot notice every system call that a program makes without libc. For example, it
-can miss io_uring if liburing is linked statically into a stripped program or a
-library, and the ring is set up after the files are opened. To check a program,
-use *syncshim doctor*.
+Other I/O that does not go through libc's public functions is neither counted nor
+changed. The dump warns about the cases below, but it cannot notice every system
+call that a program makes without libc. For example, it can miss io_uring if
+liburing is linked statically into a stripped program or a library, and the ring
+is set up after the files are opened. To check a program, use *syncshim doctor*.
 
 Programs that do not use the library
-	Static programs and Go programs make their own system calls. The loader
-	ignores LD_PRELOAD for setuid programs. Once a process starts such a program,
-	or any program without the library in LD_PRELOAD, *sort* and *pmem* pass calls
-	on unchanged for the rest of the run.
+	Static programs and Go programs make their own system calls. With
+	*--via seccomp*, *syncshim run* counts and governs their syncs; see
+	*syncshim-seccomp*(7). The loader ignores LD_PRELOAD for setuid programs. Once a
+	process starts such a program, or any program without the library in LD_PRELOAD,
+	*sort* and *pmem* pass calls on unchanged for the rest of the run.
 
 Other ways to read and write
-	The library does not see data that moves through io_uring, AIO, stdio, a
-	shared mapping, or a copy inside the kernel such as *sendfile*(2). The dump
-	does not warn about *printf* to a standard stream.
+	The library does not see data that moves through POSIX AIO, a shared mapping,
+	or a copy inside the kernel such as *sendfile*(2).
 
 Code that calls libc directly
 	A library that is loaded with RTLD_DEEPBIND or *dlmopen*(3) skips the
@@ -189,6 +239,12 @@ unless a policy is meant to change them. These differences remain:
   calls *fclose*(stderr). The copy has the number 200 or higher.
 - If a policy rewrites *aio_fsync*, the sync is finished when the call returns.
   Otherwise only the time to queue it is counted.
+- If the library changes a request's sync, the entry in the ring shows the change.
+  A control block of kernel AIO shows it only during *io_submit*, so a thread that
+  reaps another's events without *io_getevents* must not reuse the block before that
+  call has returned.
+- With musl, a weak reference to one of liburing's functions finds the library's
+  wrapper. Without liburing, that returns ENOSYS.
 
 *syncshim-sort*(7) and *syncshim-pmem*(7) list what those policies add.
 
@@ -250,7 +306,8 @@ the resolved path is known.
 
 # SEE ALSO
 
-*syncshim*(1), *syncshim-rules*(7), *syncshim-policies*(7), *syncshim-stats*(5)
+*syncshim*(1), *syncshim-rules*(7), *syncshim-policies*(7),
+*syncshim-seccomp*(7), *syncshim-stats*(5)
 
 The terms of this manual are defined in _glossary.md_, which is installed with
 the other guides.

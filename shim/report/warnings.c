@@ -388,8 +388,8 @@ static void warn_of_stdio(struct report *report)
     }
     if (files)
         warn(report, about("stdio", example, files), "The file ",
-             " was open for writing through stdio: those writes are neither counted nor governed, "
-             "though its syncs are.");
+             " was open for writing through stdio, which the library cannot follow in this "
+             "program: those writes are neither counted nor governed, though its syncs are.");
     if (any_database_file)
         add_unseen(report, "stdio");
 }

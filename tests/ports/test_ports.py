@@ -12,7 +12,7 @@ from support.policies import POLICIES
 from support.routes import WITNESSED, kernel_syncs
 
 PROGRAMS = (
-    "act descriptors edges open_routes pointers shuffle side_routes sync_routes threads".split()
+    "act descriptors edges open_routes pointers probe shuffle side_routes sync_routes threads".split()
 )
 each_policy = pytest.mark.parametrize(
     "rules", [policy.rules for policy in POLICIES if "pmem" not in policy.rules]
@@ -129,6 +129,13 @@ def test_bad_pointers(port, tmp_path, pytestconfig):
     missing = f"errno {errno.ENOSYS}"  # qemu-user lacks some calls
     assert f"errno {errno.EFAULT}" in expected
     assert [pair for pair in pairs if pair[0] != pair[1] and not pair[0].endswith(missing)] == []
+
+
+def test_a_search_for_liburing_finds_nothing(port, tmp_path):
+    """The first three digits are for weak references, which musl binds whatever their version."""
+    expected, seen = (port.run(r, tmp_path, "probe").stdout for r in (None, "noop"))
+    first = 3 if port.name == "musl" else 0
+    assert seen[first:] == expected[first:] != ""
 
 
 def test_the_exports_are_those_listed(port):

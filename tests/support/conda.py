@@ -11,6 +11,14 @@ import pytest
 from . import shim
 
 
+def install(package: str, prefix: Path) -> Path:
+    """Return the directory of the package's programs, which are fetched unless it exists."""
+    if not (prefix / "bin").exists():
+        options = ["--yes", "--quiet", "--prefix", str(prefix), "--channel", "conda-forge"]
+        shim.bare(["micromamba", "create", *options, package], timeout=1800)
+    return prefix / "bin"
+
+
 def programs(package: str, variable: str) -> Iterator[Path]:
     """For a fixture: a directory of the package's programs, which any user can run.
 
@@ -23,6 +31,4 @@ def programs(package: str, variable: str) -> Iterator[Path]:
         pytest.skip(f"needs micromamba, which Debian lacks, or {variable}")
     with tempfile.TemporaryDirectory(prefix="syncshim-conda-") as name:
         Path(name).chmod(0o755)
-        options = ["--yes", "--quiet", "--prefix", f"{name}/env", "--channel", "conda-forge"]
-        shim.bare(["micromamba", "create", *options, package], timeout=1800)
-        yield Path(name, "env/bin")
+        yield install(package, Path(name, "env"))
