@@ -47,7 +47,8 @@ sudo syncshim crashtest --cuts all --fail-on-loss \\
 The _command_ runs in an empty directory on the disk, with your environment.
 Each line that it prints is an _acknowledgement_, so it must flush its output
 after each line. It may end by itself, and *--duration* stops one that does not.
-The cuts are spread over its run, from its very start.
+The cuts are spread over its run, from its first output or write to the disk. If
+it ends by itself, the last of several cuts comes at its end.
 
 After a cut, *--check* runs in the recovered directory. Its standard input has
 the lines that were printed before the cut, which may be none. If the check
@@ -126,8 +127,7 @@ Both need python3-psutil, python3-tabulate and python3-tqdm.
 	*syncshim-rules*(7).
 
 *-O*, *--option* _name_*=*_value_
-	Set an option of the workload. Unlike in *compare*, *scale* is 1 by default,
-	and a *script* for *pgbench* must be plain SQL.
+	Set an option of the workload. Unlike in *compare*, *scale* is 1 by default.
 
 	With *cluster=* for *pgbench*, or *file=* for *sqlite*, the cuts are made on a
 	copy of your own database, and *script_file=* gives its load. The original is

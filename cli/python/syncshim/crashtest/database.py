@@ -86,7 +86,7 @@ class Database:
         """Empty RUN, as a new boot would, and make DATA if there is none."""
         user, group = self._owner()
         outcome = self.shell.as_init(
-            f"rm -rf {RUN}; new=; [ -d {DATA} ] || new={DATA}; "
+            f"rm -rf {RUN} {COMMIT_LOG}; new=; [ -d {DATA} ] || new={DATA}; "
             f"install -d -m 700 -o {user} -g {group} {RUN} $new"
         )
         if outcome.status:

@@ -8,6 +8,7 @@ from .. import installation, terminal
 from ..disk.images import copy_image
 from ..errors import UserError
 from ..steps import scratch, uninterrupted
+from ..workload import INPUTS
 from .experiment import Experiment
 from .results import Cut, Variant
 
@@ -42,6 +43,8 @@ def _recheck(experiment: Experiment, variant: Variant, image: Path) -> str:
     if options.check is not None:
         words.append(f"--check={options.check}")
     else:
+        if any(map(experiment.workload.given, INPUTS)):  # Their paths may be relative.
+            words[:0] = ["env", "-C", str(Path.cwd())]
         file = Path(options.workload)
         words.append(f"--workload={file.absolute() if file.is_file() else options.workload}")
         words += [f"--option={name}={value}" for name, value in options.option]

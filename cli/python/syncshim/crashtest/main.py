@@ -4,7 +4,7 @@ import argparse
 import errno
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from .channel import GuestError
 from .experiment import Experiment, plan
 from .host import require_host
 from .options import DISK_MIB, parse
+from .sandbox import STAGED
 
 HARM_FOUND = 1
 
@@ -49,16 +50,17 @@ def _explained() -> Iterator[None]:
 
 def _replay(experiment: Experiment, disk: model.Model) -> str:
     """Make the cuts by replay. If it cannot run here and the guest may, return why."""
-    options = experiment.options
+    options, staged = experiment.options, experiment.workload.staged
     with ExitStack() as stack:
         try:
             rig.require(disk)
-            assembled = stack.enter_context(rig.assembled(disk, options.plugin))
+            assembled = stack.enter_context(rig.assembled(disk, options.plugin, staged))
         except UserError as error:
             if options.engine == "replay":
                 raise
             return str(error)
         require_programs(experiment.workload, options.timeout)
+        experiment.workload = replace(experiment.workload, staged=staged and STAGED)
         replay_engine.run(experiment, assembled)
     return ""
 
@@ -97,7 +99,9 @@ def main(arguments: list[str]) -> int:
     experiment.save = saving.Autosave(saved, experiment.as_json)
     try:
         disk = _model(options)
-        with _explained(), originals.staged(experiment.workload, disk.size) as experiment.workload:
+        staging = originals.staged(experiment.workload, disk.size)
+        as_it_is = nullcontext(experiment.workload)  # An image holds its database already.
+        with _explained(), as_it_is if options.image else staging as experiment.workload:
             run(experiment, disk)
     except BaseException:
         if any(variant.cuts for variant in experiment.variants):

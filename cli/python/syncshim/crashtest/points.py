@@ -36,6 +36,12 @@ class Recording:
         printed = max(record.printed - self.witness.origin, self.witness.heard_by(record.time))
         return Point(record.position, record.time, printed, kind)
 
+    def first_event(self) -> int:
+        """Return when the program first printed or wrote. All cuts before that are the same."""
+        record = next(self.records(), None)
+        times = [self.ended, record and record.time, self.witness.first_heard()]
+        return max(self.began, min(filter(None, times)))
+
     def last(self) -> Point:
         return Point(self.end, self.ended, MOST_OUTPUT + 1, "end")
 
@@ -49,9 +55,8 @@ def _at_times(recording: Recording, times: list[int]) -> Iterator[Point]:
             following = next(records, None)
         printed = max(printed, recording.witness.heard_by(time))
         position = following.position if following else recording.end
-        yield Point(
-            position, time, printed, "random"
-        ) if time < recording.ended else recording.last()
+        over = time >= recording.ended
+        yield recording.last() if over else Point(position, time, printed, "random")
 
 
 def _flushes(recording: Recording) -> Iterator[tuple[Point, Point, int]]:
@@ -82,8 +87,8 @@ def _at_flushes(
             return
 
 
-def spread(recording: Recording, fractions: Sequence[float], length: int) -> list[Point]:
-    """Return a point for each fraction of the run, which was meant to take `length`.
+def spread(recording: Recording, fractions: Sequence[float], start: int, end: int) -> list[Point]:
+    """Return a point for each fraction of the time from start to end, which the run may fall short of.
 
     Random moments rarely hit a short window, so three cuts in four are beside a flush. One of these
     favours the flushes with most to write, such as a checkpoint's among thousands for commits.
@@ -95,9 +100,9 @@ def spread(recording: Recording, fractions: Sequence[float], length: int) -> lis
         beside += _at_flushes(recording, fractions[1::4], 0, lambda written: written + 1)
         beside += _at_flushes(recording, fractions[2::4], 1, lambda _: 1)
         beside += _at_flushes(recording, fractions[3::4], 0, lambda _: 1)
-    times = [recording.began + int(fraction * length) for fraction in at_random]
+    times = [start + int(fraction * (end - start)) for fraction in at_random]
     # What a program does last is often what it forgets to sync.
-    if len(times) > 1 and recording.witness.status is not None:
+    if len(fractions) > 1 and recording.witness.status is not None:
         times[times.index(max(times))] = recording.ended
     return sorted([*_at_times(recording, times), *beside])
 

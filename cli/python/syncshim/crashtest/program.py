@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Callable
@@ -36,6 +37,16 @@ def as_workload(command: list[str], prepare: str | None, check: str) -> Workload
     return Workload("command", steps=steps)
 
 
+def _misplaced(said: str) -> str:
+    """Return advice if a program has missed a file that the user's own directory has."""
+    for line in said.splitlines():
+        if re.search("not found|no such file|cannot open", line, re.IGNORECASE):
+            for word in re.findall(r"[^\s:'\"]+", line.replace(f"{DATA}/", "")):
+                if not os.path.isabs(word) and os.path.isfile(word):
+                    return f"\nthis runs in a directory on the test's disk, so write {os.path.abspath(word)}"
+    return ""
+
+
 class Program(Database):
     """Only its check knows what its lines mean, so a loss shows as a check that fails."""
 
@@ -46,6 +57,12 @@ class Program(Database):
 
     def environment(self) -> dict[str, str]:
         return installation.users_environment() | {"DATA": DATA, "RUN": RUN, "SYNCSHIM_DISK": DATA}
+
+    def step(self, name: str) -> str:
+        try:
+            return super().step(name)
+        except StepFailed as failure:
+            raise StepFailed(f"{failure}{_misplaced(str(failure))}") from None
 
     def prepare(self, say: Callable[[str], None]) -> None:
         self.make_directories()
@@ -59,7 +76,7 @@ class Program(Database):
             return ""
         said = f"the command ended with status {witness.status}\n{self.last_words()}".strip()
         if not witness.size:
-            raise StepFailed(f"nothing was acknowledged: {said}")
+            raise StepFailed(f"nothing was acknowledged: {said}{_misplaced(said)}")
         return said
 
     def acknowledged(self, lines: bytes) -> int:

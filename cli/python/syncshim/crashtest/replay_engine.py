@@ -126,10 +126,10 @@ class Trial:
 
     def _points(self, recording: Recording) -> Iterator[Point]:
         if self.options.cuts != ALL:
-            length = int(self.options.duration * NS)
+            start, end = recording.began, recording.began + int(self.options.duration * NS)
             if self.database.may_end:
-                length = recording.ended - recording.began
-            return iter(points.spread(recording, self.experiment.fractions(), length))
+                start, end = recording.first_event(), recording.ended
+            return iter(points.spread(recording, self.experiment.fractions(), start, end))
         count = sum(1 for _ in points.at_every_flush(recording))
         if count > MOST_ROUNDS:
             raise UserError(

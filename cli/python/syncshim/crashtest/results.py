@@ -223,6 +223,8 @@ class Variant:
         notes += self._harm()
         if self.cuts and not self.acknowledged:
             notes.append("no line was printed before any cut; is the output unbuffered?")
+        if self.cuts and self.policy != "pass" and not any(cut.usage for cut in self.cuts):
+            notes.append("a Go or static program needs --via seccomp")
         if failed := [cut for cut in self.cuts if cut.failed_file]:
             stopped = sum(cut.stopped for cut in failed)
             notes.append(f"the program stopped after {stopped} of {len(failed)} failed writes")

@@ -114,7 +114,7 @@ class Rig:
 
 
 @contextmanager
-def assembled(model: Model, plugins: Sequence[Path]) -> Iterator[Rig]:
+def assembled(model: Model, plugins: Sequence[Path], staged: str) -> Iterator[Rig]:
     with ExitStack() as stack:
         served, prepared, flushed, log_fd = (
             stack.enter_context(tempfile.TemporaryFile()).fileno() for _ in range(4)
@@ -125,5 +125,5 @@ def assembled(model: Model, plugins: Sequence[Path]) -> Iterator[Rig]:
             device.unmounted(model, image=served, log=log_fd, output=output.near.fileno())
         )
         output.on_receipt = lambda total: setattr(disk.control, "heard", total)
-        box = stack.enter_context(sandbox(output, plugins, disk.loop.node))
+        box = stack.enter_context(sandbox(output, plugins, disk.loop.node, staged))
         yield Rig(disk, box, served, prepared, flushed, log_fd)

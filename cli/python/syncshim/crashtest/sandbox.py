@@ -18,6 +18,7 @@ from .channel import Channel, GuestError
 from .shell import FILES, MOUNT_POINT, Shell, gather_files
 
 DEVICE = "/dev/syncshim"
+STAGED = "/run/staged"  # In TMPDIR itself, the user's database may be hidden or out of a step's reach.
 PROGRAMS = ("setpriv", "unshare", "pivot_root")
 OWN_PLACES = ("/dev", "/proc", "/run", "/sys")
 # What root may still do there. The rest, such as to mount or to set the clock, would reach the host.
@@ -70,6 +71,7 @@ ln -s fd/0 dev/stdin
 ln -s fd/1 dev/stdout
 ln -s fd/2 dev/stderr
 cp -p "$files"/* .{FILES}/
+[ -z "$staged" ] || mount -n --bind -o ro,X-mount.mkdir "$staged" .{STAGED}
 pivot_root . run/host
 umount -n -l /run/host
 """
@@ -99,7 +101,7 @@ class Sandbox(Shell):
         )
         self._shell.far.close()
 
-    def build(self, directory: Path, files: Path, device: Path) -> None:
+    def build(self, directory: Path, files: Path, device: Path, staged: str) -> None:
         try:
             # Anywhere else, `kill -1` would end the host's processes.
             self.as_init("[ $$ = 1 ] || exit")
@@ -108,7 +110,7 @@ class Sandbox(Shell):
             raise UserError(f"cannot make a sandbox: {said}") from None
         self._shell.send("exec 3>&2 2>&1")
         (stage := directory / "stage").mkdir()
-        names = {"stage": stage, "files": files, "device": device}
+        names = {"stage": stage, "files": files, "device": device, "staged": staged}
         script = [
             "set -e",
             *(f"{name}={shlex.quote(str(path))}" for name, path in names.items()),
@@ -142,14 +144,14 @@ class Sandbox(Shell):
 
 
 @contextmanager
-def sandbox(witness: Channel, plugins: Sequence[Path], device: Path) -> Iterator[Sandbox]:
-    """Make a sandbox in which `device` is DEVICE, and end all of its processes afterwards."""
+def sandbox(witness: Channel, plugins: Sequence[Path], device: Path, staged: str) -> Iterator[Sandbox]:
+    """Make a sandbox that has `device` as DEVICE and `staged` as STAGED, and end it afterwards."""
     made = Sandbox(witness)
     try:
         with scratch(None, None) as directory:
             files = directory / "files"
             gather_files(installation.library(), installation.tool(), plugins, files)
-            made.build(directory, files, device)
+            made.build(directory, files, device, staged)
         yield made
     finally:
         with uninterrupted():

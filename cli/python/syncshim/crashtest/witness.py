@@ -70,6 +70,9 @@ class Witness:
         while self._hear(0):
             pass
 
+    def first_heard(self) -> int | None:
+        return self._arrivals[1][0] if len(self._arrivals) > 1 else None
+
     def heard_by(self, moment: int) -> int:
         index = bisect.bisect_right(self._arrivals, moment, key=lambda arrival: arrival[0])
         return self._arrivals[max(0, index - 1)][1]
