@@ -1,123 +1,139 @@
-"""syncshim crashtest as a user runs it."""
+"""syncshim crashtest on workloads, and its command line."""
 
 import json
-import os
-import signal
-import subprocess
+import shlex
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
-import psutil
 import pytest
+from crash_support import JOURNAL, assert_safe, crashtest, every_nth, report, variants
+from disk.disk_support import needs_disk
+from support import shim
 
-from support import build
+from syncshim.crashtest.options import parse
+from syncshim.errors import UserError
 
-JOURNAL = str(Path(__file__).with_name("journal.workload"))
-COMMAND = [str(build.TOOL), "crashtest"]
-
-
-def crashtest(*arguments, **env):
-    return subprocess.run(
-        [*COMMAND, *arguments], env=os.environ | env, capture_output=True, text=True
-    )
+RELEASED = json.loads((Path(__file__).parent / "samples/crashtest-1.json").read_text())
 
 
-def variants(*arguments):
-    done = crashtest("--json", "--seed=1", "--accel=tcg", *arguments)
-    assert done.returncode == 0, done.stderr
-    return {variant["label"]: variant for variant in json.loads(done.stdout)["variants"]}
+@needs_disk
+def test_a_users_cluster_loses_commits_only_under_noop(postgres, scratch):
+    private = scratch / "private"  # The steps run as a user who cannot enter it.
+    private.mkdir(mode=0o700)
 
+    def state():
+        return {path: path.stat().st_mtime_ns for path in postgres.data.rglob("*")}
 
-def assert_safe(variant):
-    assert variant["acknowledged"] > 0
-    assert (variant["lost"], variant["corrupt"], variant["verdict"]) == (
-        0,
-        0,
-        "no loss seen",
-    ), variant
-
-
-def test_postgresql_loses_commits_only_under_noop():
-    seen = variants("--workload", "pgbench", "-p", "pass", "-p", "noop", "--cuts=1", "-d", "10")
+    before = state()
+    seen = variants(f"-Ocluster={postgres.data}", "-n1", "-d1", TMPDIR=str(private))
     assert_safe(seen["pass"])
     assert seen["noop"]["lost"] > 0
     assert seen["noop"]["rewritten"] >= seen["noop"]["acknowledged"]
+    assert state() == before and not list(private.iterdir())
 
 
-def test_sqlite_loses_commits_by_its_own_setting():
-    settings = ["-s", "synchronous=full", "-s", "synchronous=off"]
-    seen = variants("-w", "sqlite", "-O", "rows=1000", "-p", "pass", *settings, "-n2", "-d1")
+@needs_disk
+def test_a_users_sqlite_file_loses_commits_by_its_own_setting(scratch):
+    with closing(sqlite3.connect(scratch / "my app.db")) as database:
+        database.executescript("PRAGMA journal_mode = wal; CREATE TABLE orders (item)")
+    original = (scratch / "my app.db").read_bytes()
+    (scratch / "orders.sql").write_text("INSERT INTO orders VALUES (1);")
+    options = ["-wsqlite", "-Ofile=my app.db", "-Oscript_file=orders.sql", "--keep=kept", "-ppass"]
+    seen = variants(*options, "-ssynchronous=full", "-ssynchronous=off", "-n1", "-d.2", cwd=scratch)
     assert_safe(seen["pass, synchronous=full"])
-    assert seen["pass, synchronous=off"]["lost"] > 0
+    (cut,) = seen["pass, synchronous=off"]["results"]
+    assert cut["lost"] > 0 and (scratch / "my app.db").read_bytes() == original
+
+    again = shim.bare([*shlex.split(cut["recheck"]), "--json"], cwd="/", check=False)
+    (same,) = json.loads(again.stdout)["variants"][0]["results"]
+    assert (again.returncode, same["lost_commits"]) == (1, cut["lost_commits"])
 
 
-def test_a_plugin_reaches_the_guest(scratch):
-    source, plugin = build.ROOT / "examples/plugins/every_nth.c", scratch / "every_nth.so"
-    include = f"-I{build.ROOT}/include"
-    subprocess.run(["cc", "-shared", "-fPIC", include, source, "-o", plugin], check=True)
-    policies = ["-pevery_nth:n=1", "-pevery_nth:n=1000000"]
-    every, none = variants("-w", JOURNAL, "--plugin", plugin, *policies, "-n1", "-d1").values()
-    assert every["acknowledged"] > 0 and every["lost"] == 0
-    assert none["lost"] > 0 and none["rewritten"] >= none["acknowledged"]
+@pytest.fixture(scope="module")
+def journal(tmp_path_factory):
+    """One test of several policies, on a disk other than the default."""
+    rules = ["fdatasync", "noop@nothing", "sync_file_range", "every_nth:n=1000000"]
+    plugin = every_nth(tmp_path_factory.mktemp("plugin"))
+    options = ["-w", JOURNAL, "--on=ssd:size=256M", "--plugin", plugin, "-n2", "-d0.2"]
+    return report(*options, *(f"-p{each}" for each in rules))
 
 
+@needs_disk
+def test_each_policy_gets_its_verdict(journal):
+    safe, untested, weak, plugin = journal["variants"]
+    assert_safe(safe)
+    assert untested["verdict"] == "inconclusive" and "rewrote nothing" in untested["flags"][0]
+    assert weak["lost"] > 0
+    assert plugin["lost"] > 0 and plugin["rewritten"] > 0
+    assert journal["disk"] == "ssd:size=256M"
+
+
+@needs_disk
+def test_the_released_fields_come_first_and_keep_their_types(journal):
+    def compare(old, new):
+        assert type(old) is type(new)
+        if isinstance(old, dict):
+            assert list(new)[: len(old)] == list(old)
+            assert [type(new[key]) for key in old] == list(map(type, old.values()))
+
+    old, new = RELEASED, journal
+    for key in ("variants", 0, "results", 0, "usage"):
+        compare(old, new)
+        old, new = old[key], new[key]
+    compare(old, new)
+    compare(RELEASED["guest"], journal["guest"])
+    assert (journal["format"], journal["version"]) == (RELEASED["format"], 1)
+
+
+@needs_disk
+def test_a_workload_can_ask_for_seccomp(scratch):
+    (scratch / "own.workload").write_text(f"[workload]\nextends = {JOURNAL}\nvia = seccomp\n")
+    found = report("-w", scratch / "own.workload", "-pnoop", "-n1", "-d0.1")
+    (cut,) = found["variants"][0]["results"]
+    assert found["via"] == "seccomp" and cut["lost"] > 0
+    assert cut["usage"]["rewritten"]["noop"] >= cut["acknowledged"]
+    assert "seccomp" in [each["code"] for each in cut["usage"]["diagnostics"]]
+
+
+@needs_disk
 def test_a_link_to_where_no_cut_reaches_is_refused(scratch):
     linked = scratch / "linked.workload"
     link = f'ln -sf {scratch}/log "$DATA/log"\nshim true'
     linked.write_text(f"[workload]\nextends = {JOURNAL}\n[start]\n{link}\n")
-    done = crashtest("-w", linked, "-pnoop", "-n1", "-d1", "--accel=tcg")
+    done = crashtest("-w", linked, "-pnoop", "-n1", "-d1")
     assert done.returncode == 125 and "no power cut would reach" in done.stderr
 
 
-def test_an_untested_rule_is_not_called_safe():
-    policies = ["-pfdatasync", "-pnoop@nothing", "-psync_file_range"]
-    seen = variants("-w", JOURNAL, *policies, "-n2", "-d1")
-    assert_safe(seen["fdatasync"])
-    assert seen["sync_file_range"]["lost"] > 0
-    assert seen["noop@nothing"]["verdict"] == "inconclusive"
-    assert "rewrote nothing" in seen["noop@nothing"]["flags"][0]
-
-
+@needs_disk
 @pytest.mark.parametrize("step, recovered", [("start", False), ("check", True)])
 def test_damage_is_counted_and_explained(step, recovered):
-    seen = variants(
-        "-w", JOURNAL, "-pnoop", "-ppass", f"-Ofragile={step}", "-Olast=5", "-n1", "-d9999"
-    )
-    noop = seen["noop"]
-    assert (noop["acknowledged"], noop["lost"], noop["corrupt"]) == (5, 5, 1)
-    assert noop["results"][0]["recovered"] == recovered
-    assert noop["results"][0]["damage"] == f"[{step}] ended with status 3\nthe log is empty"
-    assert (seen["pass"]["acknowledged"], seen["pass"]["lost"], seen["pass"]["corrupt"]) == (
-        5,
-        0,
-        0,
-    )
+    seen = variants("-w", JOURNAL, f"-Ofragile={step}", "-Olast=5", "-n1", "-d9999")
+    counts = {name: (v["acknowledged"], v["lost"], v["corrupt"]) for name, v in seen.items()}
+    assert counts == {"pass": (5, 0, 0), "noop": (5, 5, 1)}
+    (cut,) = seen["noop"]["results"]
+    assert (cut["recovered"], cut["lost_commits"]) == (recovered, [[1, 5]])
+    assert cut["damage"] == f"[{step}] ended with status 3\nthe log is empty"
     assert seen["pass"]["flags"] == ["[commit] ended before the cut"]
 
 
-@pytest.mark.long
-def test_a_step_that_hangs_is_ended(tmp_path):
-    hanging = tmp_path / "hanging.workload"
-    hanging.write_text(f"[workload]\nextends = {JOURNAL}\n[setup]\nsleep 9999\n")
-    done = crashtest("-w", str(hanging), "--timeout=3", "--accel=tcg")
-    assert done.returncode == 125 and "[setup] did not end in 3 s" in done.stderr
+@needs_disk
+def test_a_set_up_that_hangs_is_ended():
+    done = crashtest("--prepare=sleep 9999", "--timeout=0.2", "--check=true", "--", "true")
+    assert done.returncode == 125 and "--prepare did not end in 0.2 s" in done.stderr
 
 
-def test_an_interrupt_keeps_the_results_and_leaves_nothing(tmp_path):
-    work, saved = tmp_path / "work", tmp_path / "saved.json"
-    work.mkdir()
-    command = [*COMMAND, "-w", JOURNAL, "-ppass", "-n999", "-d0.5", "-o", str(saved)]
-    env = os.environ | {"TMPDIR": str(work)}
-    pipes = subprocess.PIPE
-    with subprocess.Popen(command, env=env, stdout=pipes, stderr=pipes, text=True) as run:
-        assert run.stderr and any(line.startswith("[1/999") for line in run.stderr)
-        children = psutil.Process(run.pid).children(recursive=True)
-        run.send_signal(signal.SIGTERM)
-        table, _ = run.communicate()
-    assert run.returncode == 128 + signal.SIGTERM
-    assert "no loss seen" in table
-    assert json.loads(saved.read_text())["cuts"] >= 1
-    assert children and not psutil.wait_procs(children, timeout=10)[1]
-    assert not list(work.iterdir())
+GUEST_FLAGS = ["--accel=tcg", "--kernel=/", "--memory=512", "--engine=guest"]
+REPLAY_FLAGS = ["--on=ram", "--fault=write-error", "--cuts=all", "--engine=replay"]
+
+
+def test_flags_imply_their_engine():
+    assert parse(["--disk=512"]).engine == "auto"
+    assert {parse([flag]).engine for flag in GUEST_FLAGS} == {"guest"}
+    assert {parse([flag]).engine for flag in REPLAY_FLAGS} == {"replay"}
+    for pair in zip(GUEST_FLAGS[:-1], reversed(REPLAY_FLAGS)):
+        with pytest.raises(UserError, match="cannot go with"):
+            parse(list(pair))
 
 
 @pytest.mark.parametrize(
@@ -133,6 +149,12 @@ def test_an_interrupt_keeps_the_results_and_leaves_nothing(tmp_path):
         (["-O", "scal=1"], "did you mean 'scale'"),
         (["-o", "/nonexistent/out.json"], "cannot write"),
         (["--kernel", "/nonexistent"], "boot/vmlinuz"),
+        (["--via", "seccomp", "-p", "pmem"], "seccomp"),
+        (["--class", "wol=*"], "did you mean 'wal'"),
+        (["--on", "hhd"], "hdd"),
+        (["--", "true"], "needs --check"),
+        (["--check", "true", "--", "no-such-program"], "no such program"),
+        (["--image", "/nonexistent.img"], "no file /nonexistent.img"),
     ],
 )
 def test_a_mistake_is_named_before_any_boot(arguments, cause):
@@ -153,11 +175,12 @@ def test_missing_packages_are_named(tmp_path):
     assert "apt-get install qemu-system-x86 nbdkit busybox" in done.stderr
 
 
+@needs_disk
 @pytest.mark.long
 @pytest.mark.parametrize("workload", ["pgbench", "sqlite"])
 def test_a_durable_policy_loses_nothing(policy, workload):
     if not policy.durable or policy.env or policy.rules.startswith("fail"):
         pytest.skip("only a policy that claims to be durable has anything to prove")
-    variant = variants("-w", workload, "-p", policy.rules, "-n3")[policy.rules]
+    variant = variants("-w", workload, "-p", policy.rules, "-n12", "-d3")[policy.rules]
     assert variant["acknowledged"] > 0
     assert (variant["lost"], variant["corrupt"]) == (0, 0), variant
