@@ -74,7 +74,11 @@ def test_labels_stay_text(compare):
 @pytest.mark.parametrize("width", [pytest.param(500, marks=pytest.mark.long), 1000])
 def test_the_report_stands_alone_in_a_browser(compare, width):
     page = compare.directory / "report.html"
-    compare("--load", edited(compare, label=AWKWARD + "x" * 200), "--report", page)
+    # Two rounds that disagree give the widest intervals, and this metric the most columns.
+    runs = json.loads(SAMPLE.read_text())["variants"][1]["runs"][:2]
+    runs[0]["latency_ms"] = {name: 30 * ms for name, ms in runs[0]["latency_ms"].items()}
+    saved = edited(compare, label=AWKWARD + "x" * 200, runs=runs)
+    compare("--load", saved, "--metric", "p99", "--report", page)
     assert not re.search(r"https?:|<link|<script|\x1b", page.read_text())
     page.write_text(page.read_text().replace("</body>", PROBE + "</body>"))
     browser = [shutil.which("chromium") or "chromium", "--headless", "--disable-gpu"]

@@ -6,8 +6,9 @@ import re
 
 import pytest
 
-from syncshim.compare import answer
+from syncshim.compare import answer, tables
 from syncshim.compare.results import Counts, Results, Run, Variant
+from syncshim.compare.wording import pieces
 
 SMALL = """
 [durable]
@@ -20,6 +21,7 @@ echo the summary
 shim sh -c 'echo x >"$DATA/f" && sync "$DATA/f"'
 [counters]
 echo "log bytes $((100 + $(cat "$RUN/grown" 2>/dev/null || echo 0)))"
+echo "idle 3"
 [effective]
 printf '%s\\n' 'version Small <1.0>' 'show page' page=4096 sync=on password=secret
 """
@@ -71,6 +73,18 @@ def test_the_answer_claims_no_more_than_the_table(others, expected):
     assert answer.sentence(Results([variant("a", BASE), *others], "w")) == expected
 
 
+def test_a_label_breaks_inside_a_name_only_where_that_cannot_fit():
+    label = "a:b=1,000,checkpoint_completion_target=0.9"
+    assert pieces(label) == ["a:", "b=", "1,000,", "checkpoint_completion_target=", "0.9"]
+    assert pieces(label, 20)[3:6] == ["checkpoint_", "completion_", "target="]
+
+
+def test_a_note_keeps_labels_with_commas_apart():
+    others = [variant(f"{name}, ssd", BASE, risks=["why"]) for name in "bc"]
+    notes = tables.notes(Results([variant("a", BASE), *others], "w"))
+    assert "b, ssd; c, ssd: Not durable: why." in notes
+
+
 def test_the_report_has_the_evidence_and_no_other_setting(compare):
     mine = compare.workload(SMALL)
     first, second = compare.variants(
@@ -80,7 +94,7 @@ def test_the_report_has_the_evidence_and_no_other_setting(compare):
     assert first["server"] == "Small <1.0>"
     assert first["effective"] == {"page": "4096", "sync": "on"}
     assert first["load_command"] == "generator --into $DATA/f 'two words'"
-    assert first["runs"][0]["counters"] == {"log bytes": 7}
+    assert first["runs"][0]["counters"] == {"log bytes": 7, "idle": 0}
 
     page = (compare.directory / "r.html").read_text().replace("<wbr>", "")
     assert "secret" not in page and "<i>" not in page
@@ -88,6 +102,7 @@ def test_the_report_has_the_evidence_and_no_other_setting(compare):
     assert re.match(r"mine <i>fast</i> had [\d.]+ times the speed of pass", text)
     for part in ("Server Small <1.0>", "noop in <i>fast</i>", "page 4096", "log bytes 7.00 7.00"):
         assert part in text
+    assert "not tracked: idle." in text and "idle 0" not in text
     assert re.search(r"Each round pass round tps 1 [\d.,]+ <i>fast</i> round tps 1 ", text)
 
 

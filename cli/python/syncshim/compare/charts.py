@@ -45,7 +45,7 @@ def _figure(width: float, height: float, texts: Iterable[str] = ()) -> Any:
 def _wrap(text: str, inches: float) -> str:
     """Fill a few lines, and break them between words wherever a word fits."""
     room, lines = int(inches * LETTERS_PER_INCH), [""]
-    for piece in pieces(printable(text)):
+    for piece in pieces(printable(text), room):
         if lines[-1] and len(lines[-1] + piece) > room:
             lines.append("")
         lines[-1] += piece if len(piece) <= room else f"{piece[: room - 1]}…"
@@ -244,23 +244,24 @@ def sync_time(results: Results, width: float) -> Any:
     variants = [v for v in _measured(results) if _sync_microseconds(v, "class")]
     if not variants:
         return None
-    labels = [_wrap(variant.label, 0.4 * width) for variant in variants]
-    tallest = max(labels, key=lambda label: label.count("\n"))
-    figure = _figure(width, 1.2 + 0.2 * len(variants), [tallest] * 2 * len(variants))
+    labels = [_wrap(variant.label, width - 0.4) for variant in variants]
+    # The vertical unit is a line of text. Each bar is under its label.
+    rows = list(itertools.accumulate(label.count("\n") + 2.6 for label in labels))
+    figure = _figure(width, 1.4 + 2 * LINE * rows[-1])
     for axes, group in zip(figure.subplots(2), ("class", "role")):
         shares = [_sync_microseconds(variant, group) for variant in variants]
         names = sorted({name for share in shares for name in share}, reverse=group == "class")
         ends = [0.0] * len(variants)
         for name in names[:MOST_SHOWN]:
             widths = [share.get(name, 0.0) for share in shares]
-            axes.barh(range(len(variants)), widths, 0.6, left=ends)
+            axes.barh(rows, widths, 1, left=ends)
             ends = [end + width for end, width in zip(ends, widths)]
-        for row, end in enumerate(ends):
+        for row, label, end in zip(rows, labels, ends):
+            axes.annotate(label, (0, row - 0.5), (3, 2), textcoords="offset points", va="bottom")
             axes.text(end, row, f" {number(end)}", va="center")
         unit = "run" if results.command else "transaction"
         axes.set(xlabel=f"µs per {unit}, by {group}", xlim=(0, 1.3 * max(ends) or 1))
-        axes.set_yticks(range(len(variants)), labels)
-        axes.invert_yaxis()
+        axes.set(yticks=[], ylim=(rows[-1] + 0.8, 0.5))
         if names:
-            _legend(axes, axes.containers, names[:MOST_SHOWN], 0.55 * width)
+            _legend(axes, axes.containers, names[:MOST_SHOWN], width - 0.4)
     return figure

@@ -54,7 +54,8 @@ def rounds(variants: list[Variant], results: Results) -> dict[str, list[dict[str
         cells["tps"] = number(run.metric("tps"))
         cells |= {f"{name}\nms": number(run.latency_ms.get(name)) for name in names}
         if checkpoints:
-            cells["checkpoint\ns"] = number(sum(end - begin for begin, end in run.checkpoints))
+            spent = sum(end - begin for begin, end in run.checkpoints)
+            cells["checkpoint\nseconds"] = number(spent)
         return cells
 
     return {each.label: list(map(row, each.runs)) for each in variants if each.runs}
@@ -68,9 +69,20 @@ def _mean(variant: Variant, name: str) -> str:
     return number(statistics.fmean(figures) if figures else None)
 
 
+def _grew(variants: list[Variant]) -> dict[str, bool]:
+    grew: dict[str, bool] = {}
+    for run in (run for variant in variants for run in variant.runs):
+        grew |= {name: grew.get(name) or bool(figure) for name, figure in run.counters.items()}
+    return grew
+
+
+def unmoved(variants: list[Variant]) -> list[str]:
+    return [name for name, grew in _grew(variants).items() if not grew]
+
+
 def counters(variants: list[Variant]) -> list[CounterTable]:
     counted = [variant for variant in variants if any(run.counters for run in variant.runs)]
-    found = (name for variant in counted for run in variant.runs for name in run.counters)
+    found = (name for name, grew in _grew(counted).items() if grew)
     names = dict.fromkeys((TRANSACTIONS, *found))
     groups = [counted[at : at + SIDE_BY_SIDE] for at in range(0, len(counted), SIDE_BY_SIDE)]
     return [

@@ -90,6 +90,7 @@ def as_html(results: Results) -> str:
         rounds=evidence.rounds(shown, results),
         most_rounds=MOST_ROUNDS,
         counters=evidence.counters(shown),
+        unmoved=evidence.unmoved(shown),
         subject=evidence.subject(results.variants),
         settings=evidence.settings(results.variants),
         results=results,

@@ -91,8 +91,9 @@ def notes(results: Results) -> list[str]:
         for note in summary.notes:
             about.setdefault(note, []).append(variant.label)
     everyone = len(results.variants)
+    joint = "; " if any(", " in variant.label for variant in results.variants) else ", "
     return [
-        f"{'All variants' if len(labels) == everyone else ', '.join(labels)}: {note}"
+        f"{'All variants' if len(labels) == everyone else joint.join(labels)}: {note}"
         for note, labels in about.items()
     ]
 

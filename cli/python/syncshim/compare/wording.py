@@ -29,7 +29,7 @@ def interval(found: Estimate | None, unit: str = "") -> str:
     return number(found.value) + unit + bounds
 
 
-def pieces(text: str) -> list[str]:
+def pieces(text: str, room: int = 30) -> list[str]:
     """Split a label where a line may break. Only a long name breaks at its underscores and dots."""
-    words = re.split(r"(?<=[ +@:=/])", text)
-    return [part for w in words for part in (re.split("(?<=[_.])", w) if len(w) > 20 else [w])]
+    words = re.split(r"(?<=[ +@:=/])|(?<=[,;])(?=[^\d\s])", text)
+    return [part for w in words for part in (re.split("(?<=[_.])", w) if len(w) > room else [w])]
