@@ -19,7 +19,7 @@ from syncshim.compare import templates
 from syncshim.compare.results import Variant
 from syncshim.errors import UserError
 
-SCRIPT = "-- Orders\n\\set n random(1, 9)\nINSERT INTO orders VALUES (:n, 'é\xa0');\n"
+SCRIPT = "-- Orders\n\\set n random(1, 9)\n/* Bob's */ INSERT INTO orders VALUES (:n, 'é\xa0');\n"
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount or to chown")
 
 
@@ -54,7 +54,7 @@ def test_a_script_reads_the_same_however_it_was_saved(scratch, saved):
     [
         (SCRIPT.encode("cp1252"), ":3: not UTF-8"),
         ("SELECT 1".encode("utf-16-le"), ":1: a NUL byte"),
-        (b"-- nothing\n;", "has no statement"),
+        (b"-- nothing\n/* at\nall */;", "has no statement"),
         (b"SELECT 1;" * 20000, "larger than 120 KiB"),
     ],
     ids=["cp1252", "no mark", "empty", "large"],
@@ -176,6 +176,8 @@ def shop():
         (root / "space").mkdir()
         hand_over(root)
         cluster.init("--wal-segsize=1", "-X", root / "wal", "-U", "alice", "-E", "UTF8")
+        with (cluster.data / "postgresql.auto.conf").open("a") as automatic:
+            automatic.write("max_prepared_transactions = 1\n")
         cluster.start()
         (root / "make.sql").write_text(
             f"""CREATE TABLESPACE space LOCATION '{root}/space';
@@ -187,7 +189,8 @@ def shop():
             CREATE TABLE ledger (a text); GRANT ALL ON orders TO clerk;
             CREATE EXTENSION postgres_fdw;
             CREATE SERVER peer FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '{root}');
-            CREATE USER MAPPING FOR PUBLIC SERVER peer; CREATE FOREIGN TABLE far () SERVER peer;"""
+            CREATE USER MAPPING FOR PUBLIC SERVER peer; CREATE FOREIGN TABLE far () SERVER peer;
+            BEGIN; LOCK orders; PREPARE TRANSACTION 'forgotten';"""
         )
         cluster.client("psql", "-XUalice", "-vON_ERROR_STOP=1", "-f", root / "make.sql")
         with pytest.raises(UserError) as running:
@@ -200,7 +203,9 @@ def shop():
         (etc / "postgresql.conf").write_text(
             f"data_directory = '{cluster.data}'\ninclude_dir 'conf.d' # more\nhba_file = '/gone'"
         )
-        (etc / "conf.d/own.conf").write_text("max_wal_size = 77MB\nshared_buffers = 9MB")
+        (etc / "conf.d/own.conf").write_text(
+            "max_wal_size = 77MB\nshared_buffers = 9MB\narchive_mode = on\narchive_command = false"
+        )
         if os.geteuid() == 0:
             subprocess.run(["chown", "-hR", "4321", root], check=True)
         yield cluster
@@ -231,14 +236,18 @@ def on_shop(shop, compare):
 @pytest.mark.full
 def test_a_cluster_is_measured_with_its_own_user_scripts_and_settings(compare, shop):
     (compare.directory / "b.sql").write_text("SELECT 5 AS n \\gset\nUPDATE orders SET n = :n")
+    (compare.directory / "c.sql").write_text("DO $$ BEGIN RAISE serialization_failure; END $$")
     before = fingerprint(shop.root)
-    options = ("-O", "user=clerk", "-O", "script_file=a.sql@9", "-O", "script_file=b.sql")
+    options = ("-O", "user=clerk", "-O", "script_file=a.sql@2", "-O", "script_file=b.sql,c.sql")
     base, noop = compare.variants("-w", "pgbench", *on_shop(shop, compare), *options)
     assert (base["durable"], noop["durable"]) == (True, False)
     assert base["effective"]["max_wal_size"] == "77MB"
     assert base["effective"]["shared_buffers"] == "9MB"
-    assert "-f script1-a.sql@9 -f script2-b.sql@1" in base["load_command"]
+    assert "-f script1-a.sql@2 -f script2-b.sql@1" in base["load_command"]
     assert "The link pg_wal was replaced" in str(base["notes"])
+    assert "without its own archive_command, postgres_fdw." in str(base["notes"])
+    assert "prepared transactions were rolled back" in str(base["notes"])
+    assert "Only the others are counted" in str(base["notes"] + noop["notes"])
     assert "not checked" not in str(base["notes"])
     assert fingerprint(shop.root) == before
 
@@ -259,6 +268,7 @@ def test_a_missing_amcheck_costs_only_the_check(compare, shop):
 def test_a_wrong_database_is_refused_with_the_choices(compare, shop):
     result = compare("-w", "pgbench", *on_shop(shop, compare), "-O", "database=shop", check=False)
     assert "no database 'shop' to connect with; it has Shop,postgres" in result.stderr
+    assert "LOG:" not in result.stderr
 
 
 @pytest.mark.full
@@ -279,6 +289,12 @@ def test_a_recovery_that_would_create_the_originals_tablespace_is_refused(compar
         result = compare("-w", "pgbench", "-O", f"cluster={cluster.data}", check=False)
         assert f"would create the tablespace {cluster.root}/space again" in result.stderr
         assert fingerprint(cluster.root) == before
+
+
+def test_a_missing_included_file_is_named_with_the_file_that_wants_it(scratch):
+    (scratch / "postgresql.conf").write_text("include_if_exists 'a'\r\ninclude_dir 'conf.d'\r\n")
+    with pytest.raises(UserError, match=r"postgresql.conf includes .*conf.d, which does not exist"):
+        clusters.settings(clusters.Cluster(scratch, "15", scratch / "postgresql.conf"))
 
 
 def test_a_cluster_needs_the_programs_of_its_own_version(compare):

@@ -46,13 +46,17 @@ def _lines(path: Path, read: list[Path], depth: int = 0) -> Iterator[str]:
     for line in _text(path).split("\n"):
         name, value = _setting(line)
         named = path.parent / value
+        if name in ("include", "include_dir") and not named.exists():
+            raise UserError(
+                f"{path} includes {named}, which does not exist: put it there, or remove that line"
+            )
         if name == "include_dir":
             for each in sorted(named.iterdir()):
                 if each.suffix == ".conf" and not each.name.startswith(".") and each.is_file():
                     yield from _lines(each, read, depth + 1)
         elif name not in ("include", "include_if_exists"):
             yield line
-        elif name == "include" or named.exists():
+        elif named.exists():
             yield from _lines(named, read, depth + 1)
 
 

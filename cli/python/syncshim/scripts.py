@@ -11,11 +11,11 @@ from .errors import UserError
 MOST_SCRIPTS = 128  # As in pgbench.
 LARGEST_TOTAL = 120 << 10  # They travel in the environment.
 
-# Quoted text is matched only to be kept. The other characters come from web pages, and from
-# files that were joined, and a database would take them for part of a name.
-_INVISIBLE = re.compile(r"""--.*|'[^']*'|"[^"]*"|([\xa0\u202f\u200b\ufeff])""")
+# Comments and quoted text are matched only to be kept. The other characters come from web pages,
+# and from files that were joined, and a database would take them for part of a name.
+_COMMENTS = re.compile(r"--.*|/\*[\s\S]*?(?:\*/|\Z)")
+_INVISIBLE = re.compile(_COMMENTS.pattern + r"""|'[^']*'|"[^"]*"|([\xa0\u202f\u200b\ufeff])""")
 _BLANKS_AFTER_BACKSLASH = re.compile(r"(?m)(?<=\\)[ \t]+$")
-_COMMENTS = re.compile(r"--.*")
 
 
 @functools.cache  # A pipe can be read only once, and an edit must not reach half of the runs.
@@ -56,5 +56,6 @@ def variables(value: str) -> dict[str, str]:
     found = {"SHIM_SCRIPTS": str(len(chosen))}
     for number, (path, weight) in enumerate(chosen, 1):
         name = re.sub(r"[^\w.-]", "_", path.name, flags=re.ASCII)[:100]
-        found[f"SHIM_SCRIPT_{number}"] = f"script{number}-{name}@{weight}\n{_text(path)}"
+        text = os.fsdecode(_text(path).encode())  # So that it arrives as UTF-8 in any locale.
+        found[f"SHIM_SCRIPT_{number}"] = f"script{number}-{name}@{weight}\n{text}"
     return found
