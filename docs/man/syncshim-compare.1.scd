@@ -45,6 +45,13 @@ Compare a policy with the database's own setting for faster commits:
 syncshim compare -w pgbench -p pass -p noop --rival synchronous_commit=off
 ```
 
+Measure a copy of your own cluster, under your own transactions:
+
+```
+sudo syncshim compare -w pgbench -O cluster=/srv/pg/main -O database=shop \\
+    -O script_file=orders.sql -p pass -p noop
+```
+
 Try each value of a setting:
 
 ```
@@ -81,15 +88,17 @@ syncshim compare -p bare -p noop -- make check
 
 *-w*, *--workload* _name_
 	The workload. Give *pgbench*, *pgbench-checkpoint*, *pgbench-insert*,
-	*mariadb*, *sqlite*, *redis*, *rocksdb* or *fio*. You can also give the path
-	of your own file; see *syncshim-workload*(5).
+	*pgbench-standby*, *mariadb*, *sqlite*, *redis*, *rocksdb*, *etcd*,
+	*mongodb* or *fio*. You can also give the path of your own file; see
+	*syncshim-workload*(5).
 
 *--list*
 	List the workloads. With *-w*, list the options and settings of that
 	workload.
 
 *-O*, *--option* _name_*=*_value_
-	Set an option of the workload, such as *clients*, *scale* or *bindir*.
+	Set an option of the workload, such as *clients*, *scale* or *bindir*. See
+	also *YOUR OWN CLUSTER* and *YOUR OWN SQLITE FILE*.
 
 *-s*, *--setting* _name_*=*_value_
 	Set one of the database's own settings, such as *shared_buffers*, in every
@@ -98,6 +107,22 @@ syncshim compare -p bare -p noop -- make check
 *--plugin* _file_
 	Load this plug-in in every variant except *bare*, so that the rules can name
 	its policy. Repeat the option to load several. See *syncshim*(1).
+
+*--via* *preload*|*seccomp*
+	How calls are caught in every variant except *bare*. The default is the
+	workload's choice, which is *seccomp* for *etcd* and *preload* for the
+	others. *seccomp* reaches Go and static programs, but only their syncs, so
+	*KiB/tx* is empty. Rules that it cannot serve are refused before anything
+	runs. See *syncshim-seccomp*(7).
+
+*--class* _class_*=*_glob_
+	Give the files that match _glob_ this class in every variant, as in
+	*syncshim*(1). The data is in a scratch directory, so match the end of the
+	path, as in *--class 'wal=\*/journal'*.
+
+*--refuse-async*
+	Answer io_uring and kernel AIO with ENOSYS in every variant, so that the
+	database falls back to plain calls. *bare* cannot do that, and is refused.
 
 *--* _command_...
 	Time this command instead of a workload. See *TIMING A COMMAND*.
@@ -323,12 +348,147 @@ repeats any flag of the variants on which it rests. The table follows, and then:
 - The database's own counters. For PostgreSQL, these are the growth of
   *pg_stat_wal*, *pg_stat_checkpointer* and *pg_stat_bgwriter*, as far as its
   version has them. PostgreSQL adds a checkpoint's times only when it ends.
+  Counters that never grew are only named.
 - The server's version, the load generator's command and each variant's rules.
 - The settings that matter, as the running database reported them. Other
   settings are never saved, because they may hold passwords.
 - The method, your command line and the machine.
 
 The workload supplies the database's part; see *syncshim-workload*(5).
+
+# YOUR OWN CLUSTER
+
+*-O cluster=*_directory_ makes *pgbench* or *pgbench-standby* measure a copy of
+a stopped PostgreSQL cluster. The original is only read. Run *compare* as the
+cluster's owner, or as root. Under root, the copy belongs to the user _nobody_.
+
+```
+sudo syncshim compare -w pgbench -O cluster=/var/lib/postgresql/15/main \\
+    -O database=shop -O user=clerk -O script_file=orders.sql@9,report.sql \\
+    -s max_wal_size=4GB -p pass -p chunked@class=data
+```
+
+*cluster*
+	The data directory, or the directory of its _postgresql.conf_, such as
+	_/etc/postgresql/15/main_. It may be of PostgreSQL 12 or later.
+
+*database*, *user*
+	How the load connects. The defaults are _postgres_ and the cluster's first
+	superuser. No password is needed.
+
+*script_file*
+	The transactions; see *SCRIPTS*. Without it, the load is pgbench's standard
+	transaction. If the database lacks pgbench's tables, they are added to the
+	copy at the size of *scale*.
+
+*protocol*
+	pgbench's query mode: *simple*, *extended* or *prepared*. The default is
+	*prepared*, but *simple* for script files that have no pipeline.
+
+*bindir*
+	The absolute path of the programs for the cluster's major version. It is
+	needed only if they are not where Debian's or PostgreSQL's packages put
+	them, and not on PATH.
+
+The copy runs with the cluster's own settings, from _postgresql.conf_, the files
+that it includes and _postgresql.auto.conf_. *-s* overrides them. Use it for any
+that this machine cannot meet, such as *shared_buffers* or a missing library in
+*shared_preload_libraries*.
+
+## A running or crashed cluster
+
+A running cluster is refused, and the message gives the *pg_basebackup* command
+that makes a copy. If the settings are outside the data directory, as on Debian,
+put them into that copy too. Otherwise PostgreSQL's defaults apply, and a note
+says so.
+
+A base backup, a standby or a cluster that crashed is recovered once, before any
+measurement. It is refused if that would replay a CREATE TABLESPACE, whose
+record holds the original's path.
+
+## How the copy differs
+
+- Tablespaces and a separate WAL directory are moved into the copy, so all files
+  are on the one disk under test.
+- It listens only on a private socket, and has its own log and _pg_hba.conf_.
+- It does not archive, replicate or wait for a standby. Replication slots are
+  removed, and subscriptions do not run.
+- In the chosen database, foreign tables do not work, except those of file_fdw.
+  The extension dblink is dropped, and prepared transactions are rolled back.
+  The extension amcheck and a schema _syncshim_ are added.
+- Background workers are off if an unfamiliar library is preloaded; see YOUR OWN
+  DATA in *syncshim-workload*(5).
+
+The notes under the table name the differences that may affect your result.
+Nothing restricts your own SQL, so a script or trigger that uses COPY TO, or an
+untrusted language, can still reach outside the copy.
+
+## Room and time
+
+*compare* keeps one copy from which every run starts, and makes another for each
+run. It first checks that both fit. The first copy takes no room if the original
+is on the same file system as *--dir*, and that has reflinks, as XFS and Btrfs
+do. A run's copy never uses them, because shared blocks would slow its writes.
+
+After each run, *pg_amcheck* reads the whole database. *--no-check* saves that
+time. If amcheck or *pg_amcheck* is not installed, the measurements stand, and a
+note says that tables and indexes were not checked.
+
+# YOUR OWN SQLITE FILE
+
+```
+syncshim compare -w sqlite -O file=app.db -O script_file=orders.sql
+```
+
+*-O file=* measures a copy of the database, with any _-wal_ or _-journal_ file
+beside it. SQLite never opens the original. If the files keep changing while
+they are copied, they are refused; stop the program, or use *.backup* in
+*sqlite3*. Without *script_file*, the load uses a table that is added to the
+copy.
+
+The copy stays in WAL mode if the original is in it. SQLite does not store
+*synchronous* or the other journal modes in the file, so give the pragmas that
+your program uses with *-s*.
+
+# SCRIPTS
+
+*-O script_file=*_file_[*@*_weight_]*,*... gives *pgbench* or *sqlite* your own
+transactions. If you repeat the option, the files add up. Each run of a script
+counts as one transaction, and the scripts are drawn at random by their weights.
+
+For *pgbench*, a script may use all of pgbench's meta-commands, such as *\\set*,
+*\\gset* and *\\if*, but not psql's. A transaction that fails with a deadlock or
+a serialization error is not counted, and a note says so. Before PostgreSQL 15,
+and for any other error, the variant fails.
+
+For *sqlite*, each script is first tried once on the copy. It is refused if it
+fails, leaves a transaction open, or names another file, as ATTACH does.
+
+A script must be in UTF-8, or in UTF-16 with a byte-order mark, and may have any
+line endings. No-break spaces outside quotes count as spaces. There may be 128
+scripts, with 120 KiB in all.
+
+# A STANDBY
+
+The workload *pgbench-standby* runs a primary and a synchronous standby. It
+takes the options of *pgbench*, and *-O governed=primary*, *standby* or *both*
+chooses the servers that follow the policy. The default is *both*. Any other
+server runs under *pass*, so that it is still counted.
+
+```
+syncshim compare -w pgbench-standby -O governed=standby -p pass -p noop
+```
+
+The table's counts are the sums of both servers. A second table shows each
+server's rules, syncs, bytes and time in syncs. *-s* applies to both, and both
+get the integrity check.
+
+A variant is durable only if both servers keep each commit. It is therefore not
+durable if *synchronous_commit* is *local* or *remote_write*.
+
+The servers share one machine and one disk, with no network between them. A
+policy that spares the disk for one of them thus also helps the other.
+*syncshim-crashtest*(1) cannot test this workload.
 
 # METHOD
 
@@ -411,7 +571,8 @@ its exit.
 
 The results are one object. Its *format* is "syncshim-compare", and its
 *version* is 1. It also records the method, the *machine*, the *answer* in one
-sentence, and a list of *variants*. Later releases may add fields. Each variant has these:
+sentence, and a list of *variants*. *via*, *classes* and *refuse_async* say how
+calls were caught. Later releases may add fields. Each variant has these:
 
 *policy*, *label*, *directory*, *disk*, *options*, *settings*
 	The definition of the variant. *options* and *settings* hold only the values
@@ -437,9 +598,14 @@ sentence, and a list of *variants*. Later releases may add fields. Each variant 
 	The database's version, its settings that matter, and the load generator's
 	command. They are empty if the workload does not give them.
 
+*servers*
+	For a workload with several servers, the averages of *per_transaction* under
+	each one's name. In CSV, these are columns such as *standby_sync_ns_per_tx*.
+
 *runs*
-	The measurements of each round, with the database's own *counters*. *--load* calculates the results again from
-	these. On a modelled disk, each run has that disk's totals in *disk*.
+	The measurements of each round, with the database's own *counters*. *--load*
+	calculates the results again from these. On a modelled disk, each run has
+	that disk's totals in *disk*.
 
 # LIMITS
 
@@ -474,7 +640,11 @@ The load generators of Redis and RocksDB report only coarse histograms of
 latency. Small changes in their percentiles may therefore not show. A note under
 the table reminds you of this.
 
+The clients of *etcd* and *mongodb* are written in Python, which adds to each
+latency. Debian does not package MongoDB; give *-O bindir=* if *mongod* is not
+on PATH.
+
 # SEE ALSO
 
 *syncshim*(1), *syncshim-crashtest*(1), *syncshim-disk*(1),
-*syncshim-workload*(5), *syncshim-rules*(7)
+*syncshim-workload*(5), *syncshim-rules*(7), *syncshim-seccomp*(7)

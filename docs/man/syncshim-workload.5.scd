@@ -60,7 +60,7 @@ from someone else, read it before you use it.
 
 # SYNTAX
 
-A name in brackets, such as *[setup]*, begins a section. Five sections are
+A name in brackets, such as *[setup]*, begins a section. Six sections are
 _tables_, which hold lines of the form _name_ *=* _value_. The others are
 _steps_, which hold POSIX shell commands. Only the step *[drive]* is required.
 
@@ -87,7 +87,12 @@ step. If a step must write the heading of an INI file, use *echo*.
 	and steps. A key or a step in this file replaces the inherited one of the
 	same name. A file with its own *[drive]* does not inherit *[prime]*. If that
 	*[drive]* names a setting from the inherited *[durable]*, durability is
-	unknown unless the file also has its own *[effective]*.
+	unknown unless the file also has its own *[effective]*. In a step, a line
+	*@inherited* stands for the inherited step's text, so that you can add to it.
+
+	*via = seccomp* is for a database that the preloaded library cannot reach,
+	such as one written in Go; see *syncshim-seccomp*(7). The default is
+	*preload*. The option *--via* overrides it.
 
 	*unprivileged = yes* is for a server that refuses to run as root. If you are
 	root, every step then runs as the user _nobody_.
@@ -114,6 +119,16 @@ step. If a step must write the heading of an INI file, use *echo*.
 	keeps every commit. An example is *synchronous = full extra*. A variant with
 	any other value is shown as not durable. See *DURABILITY*.
 
+*[inputs]*
+	Each line has the form _kind_ *=* _option_, and says that the option names
+	files of the user's. The tool reads them itself, because the steps' user may
+	not be allowed to. The kinds are *postgresql* for a cluster, *sqlite* for a
+	database file, and *scripts* for SQL files; see *syncshim-compare*(1).
+
+	If the user gives a database, *[setup]* finds a copy of it in *$DATA*. The
+	*[settings]* of the file that has *[inputs]* are then left out, so that the
+	database's own apply.
+
 # STEPS
 
 Each step runs in a new *sh -eu*, in the directory *$RUN*. A step fails if it
@@ -129,7 +144,7 @@ listed here.
 	functions. It must not change any file.
 
 *[setup]*
-	Creates the database in the empty directory *$DATA*, without the library. It
+	Creates the database in the directory *$DATA*, without the library. It
 	must leave no server running. The copies that the runs use have other paths,
 	so the data must not depend on its own path. See also *YOUR OWN DATA*.
 
@@ -186,8 +201,8 @@ listed here.
 
 A step gets the variables below in its environment. Their values are never
 pasted into the step's text. From your own environment, a step inherits only
-PATH, LD_LIBRARY_PATH and libpmem's PMEM\_ variables. HOME is set to *$RUN*, and
-LC_ALL to C.
+PATH, LD_LIBRARY_PATH, SYNCSHIM_CLASSES, SYNCSHIM_ASYNC_IO and libpmem's PMEM\_
+variables. HOME is set to *$RUN*, and LC_ALL to C.
 
 *DATA*
 	The database's directory, which is on the file system under test.
@@ -210,6 +225,25 @@ LC_ALL to C.
 	The values that *shim* and *serve* give to LD_PRELOAD, SYNCSHIM_POLICY,
 	SYNCSHIM_STATS and SYNCSHIM_PLUGINS. If there is no *SHIM_LIBRARY*, they run
 	the command without the library.
+
+*SHIM_VIA*
+	How *shim* and *serve* catch calls: *preload* or *seccomp*.
+
+*CLUSTER_VERSION*, *FILE_NAME*, *SHIM_SCRIPTS*
+	The major version of the user's cluster, the name of the user's SQLite file
+	in *$DATA*, and the number of the user's scripts. Each is set only if that
+	input was given.
+
+A step that runs several servers can set two variables before it calls *serve*,
+as *pgbench-standby* does:
+
+*COUNT_AS*
+	A name under which this server's calls are also counted apart. Its syncs are
+	then judged apart too, so that one server's cannot stand in for another's.
+
+*SERVER_FILES*
+	The name of the server's _.log_ and _.pid_ files in *$RUN*, which *await*
+	and *stop_server* use too. The default is _server_.
 
 # FUNCTIONS
 
@@ -236,6 +270,19 @@ start several programs, *compare* adds up the counts of all.
 
 *show_load* _command_...
 	Notes the load generator's command for the report. It does not run it.
+
+*note* _text_...
+	Adds a note under the table of *compare*.
+
+*write_scripts*
+	Writes the user's scripts into *$RUN*, and prints _file_*@*_weight_ for
+	each. The names need no quotes.
+
+*python_clients* _python_ _code_
+	Applies the load for a database that has no load generator, and prints the
+	lines for *[results]*. The program _python_ runs _code_ in as many processes
+	as the option *clients* says. The code must define *connect()*, which
+	returns a function that makes one transaction.
 
 *with_settings* _command_...
 	Runs _command_ with one more argument for each setting, of the form
@@ -321,6 +368,10 @@ The workloads that come with syncshim are durable under these conditions:
 	the script, a function, or the settings of a role or a database may turn
 	*synchronous_commit* off.
 
+*pgbench-standby*
+	The same holds, commits wait for the standby, and *synchronous_commit* is on
+	or remote_apply.
+
 *mariadb*
 	*innodb_flush_log_at_trx_commit* is 1 or 3, the doublewrite buffer is on,
 	the flush method uses syncs, and the tables use InnoDB. If there is a binary
@@ -330,26 +381,35 @@ The workloads that come with syncshim are durable under these conditions:
 *sqlite*
 	The journal is on disk, and *synchronous* is full or extra. With
 	*journal_mode=delete*, it must be extra, unless the locking mode is
-	exclusive.
+	exclusive. Durability is unknown if a script names either pragma.
 
 *redis*
 	*appendonly* is on, *appendfsync* is always, and syncs continue during a
 	rewrite.
+
+*etcd*
+	*unsafe-no-fsync* is off. Durability is unknown with a *config-file*.
+
+*mongodb*
+	The setting *j* is true, so that each write waits for the journal's sync.
+	Durability is unknown if WiredTiger is given a configuration string.
 
 *rocksdb*, *fio*
 	Each write is synced. RocksDB's log must also be on.
 
 # YOUR OWN DATA
 
-To measure a database of your own, stop it, and let *[setup]* copy it into
-*$DATA*.
+A PostgreSQL cluster or an SQLite file needs no workload file; see *-O cluster=*
+and *-O file=* in *syncshim-compare*(1). To measure another database of your
+own, stop it, and let *[setup]* copy it into *$DATA*.
 
 Such a copy can still refer to the original's files, for example through a link
 to a tablespace. To protect the original, the tool replaces those references. It
 does so when *[setup]* ends, and before each *serve* in that step:
 
 - A symbolic link that leads out of *$DATA* is replaced by a copy of its target.
-  This applies at any depth, and to *$DATA* itself.
+  This applies at any depth, and to *$DATA* itself. A note under the table says
+  so, because those files are then on the same disk as the rest.
 - A file that has a hard link outside *$DATA* is replaced by a copy.
 - Outside files are also copied if they are named in PostgreSQL's
   _tablespace_map_, InnoDB's _.isl_ files, MariaDB's log indexes or RocksDB's
