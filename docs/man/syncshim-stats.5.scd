@@ -539,7 +539,7 @@ time,pid,role,call,path,offset,length,rule,duration,result,target,inode,class,fl
 |  *path*
 :  The path of the file. It is empty for sync and syncfs.
 |  *offset*, *length*
-:  Both are in bytes. They are empty if the call has no such argument.
+:  Both are in bytes. They are empty if the call has no such argument. For a rename or link, *length* is the size of the file.
 |  *rule*
 :  The rule that governed the call. It is empty if no rule matched.
 |  *duration*
@@ -570,6 +570,8 @@ The flags are:
 
 With *--slower-than*, the first row is no call. It has *slower_than* under *call*,
 and the limit under *duration*, so that a reader can tell that calls are missing.
+A call that took 1 ms or more is written to the file at once, so you can read such
+a trace while the run goes on.
 
 A trace from an older release ends each row at *result*, and has no rows for the
 calls on names.
@@ -585,7 +587,8 @@ Each name begins with *syncshim\_*, and times are in seconds.
 *calls_total*, *errors_total*, *bytes_total*, *busy_seconds_total*
 	The figures of each call, with the labels *call* and *side*. The side is *asked*
 	or *issued*. The same four names follow with the prefixes *class\_*, *role\_* and
-	*file\_*, and with the further labels *class*, *role* or *path*.
+	*file\_*, and with the further labels *class*, *role* or *path*. *bytes_total* is
+	left out while it is 0, and so is *errors_total* for roles and files.
 
 *call_duration_seconds*
 	A histogram of the calls that the program asked for, by *class* and *call*. Its
@@ -604,7 +607,8 @@ Each name begins with *syncshim\_*, and times are in seconds.
 The number of series does not grow with the run's files or processes. There are
 series for at most 65 roles and 64 rules, and for the 10 files with the most time in
 I/O unless you give *--files*. In a label, a control character or a byte that is not
-valid UTF-8 is written as four characters, such as *\\xff*.
+valid UTF-8 is written as four characters, such as *\\xff*. The busiest files change
+as a server runs, so give *--files 0* when you store the metrics for long.
 
 # SEE ALSO
 

@@ -17,6 +17,8 @@ static const char header[] =
 /* With every character of the paths and the rule a quote, and so doubled. */
 enum { LONGEST_ROW = 2 * (2 * PATH_MAX + MAX_RULES_TEXT) + 512 };
 
+enum { WRITTEN_AT_ONCE_NS = 1000000 }; /* beside such a call, three system calls cost little */
+
 static long open_trace(const char *path)
 {
     return sys(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
@@ -326,6 +328,9 @@ static bool append(struct run *run, const struct traced *call)
             size_t length = write_row(run->trace.buffers[cursor.buffer] + cursor.buffered, call);
             next.buffered = (cursor.buffered + length) & BUFFERED_MASK;
             done = advance(run, &cursor, next);
+            /* A trace of slow calls is read while its run goes on. A failure keeps the rows. */
+            if (done && this_run.trace_slower_than_ns && call->ns >= WRITTEN_AT_ONCE_NS)
+                flush(run, &cursor, this_run.trace_path);
         }
         lock_give(&run->trace.locks[cursor.buffer]);
         if (done || failed)
