@@ -118,6 +118,16 @@ static void enlist(uint32_t id, uint32_t slot)
     held_file->pages++;
 }
 
+/* One call for many pages costs far less than a fault for each. A small store stays small. */
+static void prepare_slots(uint32_t first)
+{
+    enum { BATCH = 64, POPULATE = 22 /* MADV_POPULATE_READ, which maps them for writing too */ };
+    if (first % BATCH || first < store->prepared || first + BATCH > last_slot)
+        return;
+    store->prepared = first + BATCH;
+    sys(SYS_madvise, slot_data(first), BATCH * PAGE, POPULATE);
+}
+
 /* Goes round as few slots as the pages in use need, since a slot takes memory once it is touched.
  */
 static uint32_t slot_take(uint32_t id)
@@ -134,6 +144,7 @@ static uint32_t slot_take(uint32_t id)
             atomic_compare_exchange_strong(&slot_owners[slot], &none, (uint16_t)id)) {
             atomic_store_explicit(&store->next_slot, slot, memory_order_relaxed);
             held_file->slots++;
+            prepare_slots(slot);
             return slot;
         }
     }

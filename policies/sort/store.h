@@ -72,6 +72,7 @@ enum stop { STOP_NONE, STOP_ASYNC_IO, STOP_SIZE_LIMIT, STOP_SANDBOX, STOP_BYPASS
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): busy fields get cache lines apart */
 struct store {
     _Alignas(64) _Atomic int32_t used; /* slots; each kill may leave it a little too low */
+    _Atomic uint32_t prepared;         /* the slots below it have had their memory */
     _Atomic uint32_t next_slot;        /* where the search for a free one goes on */
     _Alignas(64) _Atomic uint64_t open[MAX_HELD_FILES / 64]; /* a bit for each held file in use */
     _Alignas(64) struct lock model;                          /* for lock_init_like() */
