@@ -1,5 +1,5 @@
 # One line for each benchmark program.
-executable('overhead', 'overhead.c')
+executable('overhead', 'overhead.c', dependencies: dependency('threads'))
 executable('timing', 'timing.c')
 executable('pmem', 'pmem.c', dependencies: dependency('libpmem'))
 executable('sort', 'sort.c')

@@ -2,7 +2,11 @@
 #include "bench.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,11 +15,13 @@ enum {
     BLOCKS = 64,
     BATCHES = 31,
     REOPENED = 100,
+    MAX_WRITERS = 64,
 };
 
 static int fd;
 static long files;
 static long syncs;
+static int open_flags = O_RDWR | O_CREAT;
 
 /* Inlined, so that no indirect call is added to a turn of a few nanoseconds. */
 static inline __attribute__((always_inline)) double cost_ns(void (*turn)(long), long turns)
@@ -62,7 +68,7 @@ static int open_numbered(long number)
 {
     char name[32];
     snprintf(name, sizeof name, "f%ld", number);
-    int opened = open(name, O_RDWR | O_CREAT, 0644);
+    int opened = open(name, open_flags, 0644);
     MUST(opened >= 0);
     return opened;
 }
@@ -112,6 +118,55 @@ static void in_a_crowd(long processes)
         reap(-1);
 }
 
+struct team {
+    pthread_barrier_t barrier;
+    struct {
+        double began, ended;
+    } times[MAX_WRITERS];
+};
+
+static void write_in_team(struct team *team, long writer, void (*turn)(long), long turns)
+{
+    fd = open_numbered(writer);
+    for (long i = 0; i < BLOCKS; i++)
+        turn(i);
+    pthread_barrier_wait(&team->barrier);
+    team->times[writer].began = now_ns();
+    for (long i = 0; i < turns; i++)
+        turn(i);
+    team->times[writer].ended = now_ns();
+    pthread_barrier_wait(&team->barrier); /* so that no exit is timed */
+}
+
+/* The elapsed time for each call, times the processors in use. Each writer has its own file. */
+static double cost_in_team(void (*turn)(long), long turns, long writers)
+{
+    struct team *team =
+        mmap(NULL, sizeof *team, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pthread_barrierattr_t shared;
+    MUST(team != MAP_FAILED && writers > 0 && writers <= MAX_WRITERS);
+    MUST(pthread_barrierattr_init(&shared) == 0 &&
+         pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED) == 0 &&
+         pthread_barrier_init(&team->barrier, &shared, (unsigned)writers) == 0);
+    for (long writer = 0; writer < writers; writer++) {
+        pid_t pid = fork();
+        MUST(pid >= 0);
+        if (pid == 0) {
+            write_in_team(team, writer, turn, turns / writers);
+            _exit(0);
+        }
+    }
+    for (long writer = 0; writer < writers; writer++)
+        reap(-1);
+    double began = team->times[0].began, ended = 0;
+    for (long writer = 0; writer < writers; writer++) {
+        began = MIN(began, team->times[writer].began);
+        ended = MAX(ended, team->times[writer].ended);
+    }
+    long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    return (ended - began) * (double)MIN(writers, processors) / (double)turns;
+}
+
 int main(int argc, char **argv)
 {
     MUST(argc >= 2);
@@ -124,7 +179,14 @@ int main(int argc, char **argv)
         report("KiB", proc_kib("/proc/self/smaps_rollup", "Anonymous:"));
     } else if (strcmp(argv[1], "reopen") == 0) {
         files = REOPENED;
-        report("ns", cost_ns(reopen, REOPENED));
+        report("creating", cost_ns(reopen, REOPENED));
+        open_flags = O_RDWR;
+        report("plain", cost_ns(reopen, REOPENED));
+    } else if (strcmp(argv[1], "writers") == 0) {
+        MUST(argc == 4);
+        bool writes = strcmp(argv[2], "pwrite") == 0;
+        report("ns", cost_in_team(writes ? write_block : sync_once, writes ? 1 << 15 : 1 << 20,
+                                  strtol(argv[3], NULL, 10)));
     } else if (strcmp(argv[1], "start") == 0) {
         for (int i = 2; i < argc; i++)
             putenv(argv[i]);

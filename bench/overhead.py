@@ -1,12 +1,15 @@
 #!/usr/bin/python3
 """What the library costs: bare, eatmydata and syncshim, interleaved, against each target.
 
-Parts: calls, start, crowd, routes, pgbench. The default is all of them, in about three minutes.
+Parts: calls, writers, start, dpkg, crowd, routes, pgbench. The default is all of them, in about
+five minutes.
 """
 
 import contextlib
 import functools
+import shutil
 import tempfile
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,6 +21,7 @@ from support.postgres import Postgres
 
 FLAT = 1.25  # How much dearer a call may get in a crowd and still count as flat.
 CALL_ROUNDS = 10  # Rounds of the short loops for each of pgbench.
+PACKAGED_FILES = 1500
 
 
 class Benchmark:
@@ -34,6 +38,7 @@ class Benchmark:
             "noop": shim.settings("noop"),
             "pass with statistics": shim.settings("pass", self.dump),
             "noop with statistics": shim.settings("noop", self.dump),
+            "traced": shim.settings("pass") | {"SYNCSHIM_TRACE": str(scratch / "trace.csv")},
         }
 
     def loop(self, env: Mapping[str, str], *arguments: str | int) -> dict[str, float]:
@@ -50,11 +55,15 @@ class Benchmark:
         for name, limit in limits.items():
             self.table.compare(f"fsync, {name}", times, name, "eatmydata", "ns", at_most=limit)
 
-        times = harness.column(self.loops("reopen", "eatmydata", *limits), "ns")
-        for name in limits:
-            self.table.compare(f"open, fsync, close, {name}", times, name, "eatmydata", "ns")
+        limits = {"noop": 1.0, "noop with statistics": 1.5}
+        samples = self.loops("reopen", "eatmydata", *limits)
+        for key, how in ("plain", "open"), ("creating", "open with O_CREAT"):
+            times = harness.column(samples, key)
+            for name, limit in limits.items():
+                label = f"{how}, fsync, close, {name}"
+                self.table.compare(label, times, name, "eatmydata", "ns", at_most=limit)
 
-        limits = {"pass": 1.03, "pass with statistics": 1.10}
+        limits = {"pass": 1.02, "pass with statistics": 1.06}
         samples = self.loops("pwrite", "bare", "eatmydata", *limits)
         times, sizes = harness.column(samples, "ns"), harness.column(samples, "KiB")
         self.table.compare("8 KiB pwrite, eatmydata", times, "eatmydata", "bare", "ns")
@@ -63,6 +72,29 @@ class Benchmark:
         for name in limits:
             self.table.growth(f"Private memory, {name}", sizes, name, "bare", "KiB", 1024)
 
+    def in_teams(self, call: str, teams: Mapping[str, tuple[str, int]]) -> harness.Samples:
+        """Each team is a variant and a number of writers."""
+
+        def run(variant: str, writers: int) -> float:
+            (self.scratch / "trace.csv").unlink(missing_ok=True)
+            return self.loop(self.variants[variant], "writers", call, writers)["ns"]
+
+        runs = {name: functools.partial(run, *team) for name, team in teams.items()}
+        return harness.interleave(runs, self.rounds * 2, "writers")
+
+    def writers(self) -> None:
+        for count in 1, 8, 64:
+            limits = {"pass with statistics": None, "traced": 1.3 if count <= 8 else None}
+            times = self.in_teams("pwrite", {name: (name, count) for name in ("bare", *limits)})
+            for name, limit in limits.items():
+                label = f"8 KiB pwrite, {name}, writers: {count}"
+                self.table.compare(label, times, name, "bare", "ns", at_most=limit)
+        teams = {f"writers: {n}": ("noop with statistics", n) for n in (1, 2, 8, 32, 64)}
+        times = self.in_teams("fsync", teams)
+        one, *others = teams
+        for name in others:
+            self.table.compare(f"fsync, noop with statistics, {name}", times, name, one, "ns")
+
     def start(self) -> None:
         names = ("bare", "eatmydata", "noop", "noop with statistics")
         runs = {name: functools.partial(self.loop, self.variants[name], "start") for name in names}
@@ -70,9 +102,38 @@ class Benchmark:
         words = [f"{key}={value}" for key, value in self.variants[names[-1]].items()]
         runs["a whole run with statistics"] = functools.partial(self.loop, {}, "start", *words)
         times = harness.column(harness.interleave(runs, self.rounds * 3, "start"), "ms")
-        for name in list(runs)[2:]:
-            self.table.growth(f"Start and exit, {name}", times, name, "bare", "ms", 0.3)
-        self.table.growth("Start and exit, eatmydata", times, "eatmydata", "bare", "ms", None)
+        for name, limit in zip(list(runs)[1:], (None, 0.3, 0.2, 0.3), strict=True):
+            self.table.growth(f"Start and exit, {name}", times, name, "bare", "ms", limit)
+
+    def dpkg(self) -> None:
+        tree, package = self.scratch / "package", self.scratch / "package.deb"
+        for number in range(PACKAGED_FILES):
+            path = tree / f"opt/bench/{number // 50}/{number}"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(bytes(number * 8))
+        (tree / "DEBIAN").mkdir(0o755)
+        (tree / "DEBIAN/control").write_text(
+            "Package: bench\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: files\n"
+        )
+        shim.bare(["dpkg-deb", "--root-owner-group", "-Znone", "--build", tree, package])
+
+        def install(variant: str) -> float:
+            root = Path(tempfile.mkdtemp(dir=self.scratch))
+            (root / "var/lib/dpkg/updates").mkdir(parents=True)
+            (root / "var/lib/dpkg/status").touch()
+            # Containers' images often set force-unsafe-io, which leaves few syncs to skip.
+            options = ["--force-not-root,bad-path", "--refuse-unsafe-io", f"--log={root}/log"]
+            command = ["dpkg", f"--root={root}", *options, "--install", package]
+            began = time.perf_counter()
+            shim.bare(command, env=self.variants[variant])
+            taken = time.perf_counter() - began
+            shutil.rmtree(root)
+            return taken * 1000
+
+        runs = {name: functools.partial(install, name) for name in ("eatmydata", "noop")}
+        times = harness.interleave(runs, self.rounds * 4, "dpkg")
+        label = f"dpkg installs {PACKAGED_FILES:,} files, noop"
+        self.table.compare(label, times, "noop", "eatmydata", "ms", at_most=1.0)
 
     def crowd(self) -> None:
         def run(files: int, processes: int) -> dict[str, float]:
@@ -138,7 +199,7 @@ class Benchmark:
 
 
 def main() -> None:
-    parts = ["calls", "start", "crowd", "routes", "pgbench"]
+    parts = ["calls", "writers", "start", "dpkg", "crowd", "routes", "pgbench"]
     parser = harness.parser(__doc__)
     parser.add_argument("--part", action="append", choices=parts, help="may be repeated")
     parser.add_argument("--transactions", type=int, default=1500, help="in a turn of pgbench")

@@ -62,6 +62,8 @@ class Benchmark:
             faster(f"{what}: speed-up", variant="pmem", at_least=3)
             row(f"{what}: cost", variant="pmem", baseline=HAND, unit="ns", at_most=1.15)
             faster(f"{what}: speed-up with statistics", variant="statistics")
+            label = f"{what}: cost with statistics"
+            row(label, variant="statistics", baseline=HAND, unit="ns", at_most=1.3)
         for baseline in CALLS, HAND:
             first = harness.column(samples, "first")
             self.table.compare("First pass over a segment: cost", first, "pmem", baseline, "ns")

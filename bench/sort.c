@@ -61,7 +61,7 @@ static void overwrite_in_order(const struct target *target, size_t count)
 
 static void passes(const struct target *target, size_t count, bool ordered)
 {
-    MUST(count > 1 && count <= MAX_PASSES);
+    MUST(count > 0 && count <= MAX_PASSES);
     double times[MAX_PASSES];
     for (size_t pass = 0; pass < count; pass++) {
         double start = now_ns();
@@ -70,7 +70,8 @@ static void passes(const struct target *target, size_t count, bool ordered)
         times[pass] = (now_ns() - start) / 1e6;
     }
     report("first", times[0]);
-    report("later", median(times + 1, count - 1));
+    if (count > 1)
+        report("later", median(times + 1, count - 1));
 }
 
 static void reads(const struct target *target)

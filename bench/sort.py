@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """The sort policy against each of its targets. It takes about two minutes.
 
-The scratch directory must be on a disk that takes O_DIRECT, and have 3 GiB free.
+The scratch directory must be on a disk that takes O_DIRECT, and have 3 GiB free. The part "models"
+needs root, takes a minute more, and runs only if it is named.
 """
 
 import functools
@@ -13,10 +14,13 @@ from pathlib import Path
 
 import harness
 from support import shim
+from support.build import BUILD, TOOL
+from syncshim.disk import device, model
 
 MIB = 1 << 20
 BLOCK = 8192
 FLAT = 1.25  # How much dearer a write may get and still count as flat.
+MODELLED_MIB = 16
 FIRST = "The same on the first pass, which faults the buffer in"
 VARIANTS: dict[str, dict[str, str]] = {"bare": {}, "sort": shim.settings("sort")}
 
@@ -63,15 +67,34 @@ class Benchmark:
 
     def direct(self) -> None:
         runs = self.both("passes", self.passes, "direct")
-        runs["ordered"] = lambda: loop(self.scratch, "bare", "passes", self.passes, "ordered")
+        runs["in order"] = lambda: loop(self.scratch, "bare", "passes", self.passes, "ordered")
         samples = harness.interleave(runs, self.rounds, "O_DIRECT")
-        times = harness.column(samples, "later")
-        label = f"Overwrite {self.mib} MiB and sync, O_DIRECT: speed-up"
-        self.table.compare(label, times, "sort", "bare", "ms", at_least=8, speedup=True)
+        self.add_direct(f"Overwrite {self.mib} MiB and sync, O_DIRECT", samples)
         first = harness.column(samples, "first")
         self.table.compare(FIRST, first, "sort", "bare", "ms", speedup=True)
-        label = "This disk's limit: the same bytes in order, without the library"
-        self.table.compare(label, times, "ordered", "bare", "ms", speedup=True)
+
+    def add_direct(self, what: str, samples: dict[str, list[dict[str, float]]]) -> None:
+        times = harness.column(samples, "later")
+        label = f"{what}: share of the speed in order"
+        self.table.compare(label, times, "sort", "in order", "ms", at_least=0.75, speedup=True)
+        self.table.compare(f"{what}: speed-up", times, "sort", "bare", "ms", speedup=True)
+
+    def models(self) -> None:
+        os.environ.update(SYNCSHIM_TOOL=str(TOOL), SYNCSHIM_MODULES=str(BUILD / "disk"))
+        for name in "hdd", "gp3":
+            with device.attach(model.parse(name)) as disk:
+                make_file(disk.directory, MODELLED_MIB)
+                passes = functools.partial(loop, disk.directory)
+                runs = {
+                    "sort": functools.partial(passes, "sort", "passes", 4, "direct"),
+                    "in order": functools.partial(passes, "bare", "passes", 4, "ordered"),
+                }
+                with disk.modelled():
+                    samples = harness.interleave(runs, self.rounds, name)
+                    # One pass takes many seconds, and the model gives it the same time each time.
+                    bare = passes("bare", "passes", 1, "direct")["first"]
+            samples["bare"] = [{"later": bare}] * self.rounds
+            self.add_direct(f"`{name}`: overwrite {MODELLED_MIB} MiB and sync, O_DIRECT", samples)
 
     def buffered(self) -> None:
         samples = harness.interleave(self.both("passes", self.passes), self.rounds, "page cache")
@@ -79,7 +102,7 @@ class Benchmark:
         times = harness.column(samples, "later")
         self.table.compare(label, times, "sort", "bare", "ms", at_most=1.3)
         first = harness.column(samples, "first")
-        self.table.compare(FIRST, first, "sort", "bare", "ms")
+        self.table.compare(FIRST, first, "sort", "bare", "ms", at_most=1.5)
 
     def reads(self) -> None:
         samples = harness.interleave(self.both("reads"), self.rounds * 5, "reads")
@@ -107,7 +130,9 @@ class Benchmark:
 def main() -> None:
     parts = ["calls", "direct", "buffered", "reads", "growth"]
     parser = harness.parser(__doc__, rounds=6)
-    parser.add_argument("--part", action="append", choices=parts, help="may be repeated")
+    parser.add_argument(
+        "--part", action="append", choices=[*parts, "models"], help="may be repeated"
+    )
     parser.add_argument("--mib", type=int, default=64, help="the file's size; default 64")
     parser.add_argument("--passes", type=int, default=6, help="in each round; default 6")
     options = parser.parse_args()
