@@ -1,0 +1,67 @@
+"""The shipped workloads beyond PostgreSQL and SQLite, under power cuts, and etcd's and MongoDB's
+under compare."""
+
+import json
+import shutil
+
+import pytest
+from disk.disk_support import needs_disk
+from support import conda, shim
+from support.build import ROOT, TOOL
+
+SMALL = {
+    "mariadb": ["-Orows=1000", "-sinnodb_buffer_pool_size=16M", "-sinnodb_log_file_size=8M"],
+    "redis": [],
+    "rocksdb": ["-Okeys=1000"],
+    "etcd": [],
+    "mongodb": ["-Orows=1000"],
+}
+BRIEF = ["--json", "-r1", "-t1", "--warmup=0"]
+
+
+@pytest.fixture(scope="module")
+def mongodb_bindir():
+    yield from conda.programs("mongodb", "SYNCSHIM_TEST_MONGODB_BIN")
+
+
+@pytest.fixture
+def variants(request, scratch):
+    def run(command, name, *arguments):
+        if name == "mongodb":
+            arguments += (f"-Obindir={request.getfixturevalue('mongodb_bindir')}",)
+        line = [TOOL, command, "-w", name, *SMALL[name], *arguments]
+        return json.loads(shim.bare(line, cwd=scratch, timeout=600).stdout)["variants"]
+
+    return run
+
+
+@needs_disk
+@pytest.mark.parametrize("name", SMALL)
+def test_commits_are_lost_only_without_syncs(name, variants):
+    kept, dropped = variants("crashtest", name, "--json", "--seed=1", "--cuts=2", "--duration=1")
+    assert kept["acknowledged"] > 0 and (kept["lost"], kept["corrupt"]) == (0, 0), kept
+    assert dropped["rewritten"] > 0 and dropped["lost"] + dropped["corrupt"] > 0, dropped
+
+
+@pytest.mark.parametrize("name, shortcut", [("etcd", "unsafe-no-fsync=true"), ("mongodb", "j=false")])
+def test_each_commit_syncs_the_log_unless_the_database_is_told_not_to(name, shortcut, variants):
+    policies = ["-ppass", "-pnoop@class=wal", "--rival", shortcut]
+    base, noop, rival = variants("compare", name, *BRIEF, "-Oclients=1", *policies)
+    assert 0.9 < base["per_transaction"]["syncs_issued"]
+    assert noop["per_transaction"]["syncs_issued"] < 0.7 * noop["per_transaction"]["syncs_asked"]
+    assert [each["durable"] for each in (base, noop, rival)] == [True, False, False], base["notes"]
+    run = base["runs"][0]
+    assert sum(count for _, count in run["histogram"]) == run["transactions"]
+
+
+def test_a_missing_mongod_is_sought_in_conda_forge(scratch):
+    text = (ROOT / "examples/workloads/mongodb.workload").read_text()
+    (scratch / "m.workload").write_text(text.replace("mongod = ", "no-such = mine\nno-mongod = "))
+    said = shim.tool("compare", "-w", "./m.workload", cwd=scratch, check=False).stderr
+    assert "apt-get install mine; micromamba create -p DIR conda-forge::mongodb" in said
+
+
+def test_a_missing_pymongo_is_named(mongodb_bindir, scratch):
+    options = [f"-Obindir={mongodb_bindir}", f"-Opython={shutil.which('false')}"]
+    done = shim.tool("compare", "-w", "mongodb", *options, cwd=scratch, check=False)
+    assert done.returncode and "apt-get install python3-pymongo" in done.stderr
