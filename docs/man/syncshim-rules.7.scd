@@ -97,7 +97,7 @@ not listed here, see *Your own classes*. In these names, N stands for a number.
 	- PostgreSQL: the segments and xlogtemp.N in pg_wal
 	- MariaDB and MySQL: ib_logfileN, #ib_redoN, #ib_redoN_tmp, aria_log.N, and
 	  binary logs (binlog-N.ibb, and any name that ends in a dot and six digits)
-	- Redis and Valkey: \*.N.incr.aof and appendonly.aof
+	- Redis and Valkey: \*.N.incr.aof, \*.aof.incr and appendonly.aof
 	- SQLite: \*-wal and \*-journal
 	- RocksDB, LevelDB and Pebble: MANIFEST-N, N.log where N has six to eight
 	  digits, and Pebble's 0NNNNN-NNN.log. Names such as 2024.log and 20241231.log
@@ -143,7 +143,10 @@ not listed here, see *Your own classes*. In these names, N stands for a number.
 	Any other file, such as pg_control, \*-shm, a lock file or a log of messages.
 
 If the rules select classes and most of the sync time is in others, the
-statistics have the warning *syncs_ungoverned*.
+statistics have the warning *syncs_ungoverned*. A dropped sync takes no time, so
+the ungoverned syncs must also be many: at least ten, and more than the governed
+ones. If their time is mostly in class *other*, a third of that is enough. Rules
+that keep the data durable may leave out class *wal* without a warning.
 
 ## Your own classes
 
@@ -218,7 +221,7 @@ The first of these that applies gives the role:
 |  MariaDB 11.8
 :  one_connection, page_cleaner, ib_tpool_worker
 |  MySQL 9
-:  connection, ib_log_checkpt, ib_pg_flush_co, ib_io_wr
+:  connection, ib_log_writer, ib_log_flush, ib_log_checkpt, ib_pg_flush_co, ib_io_wr
 |  MongoDB
 :  conn, JournalFlusher, Checkpointer
 |  RocksDB

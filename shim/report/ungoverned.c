@@ -75,8 +75,12 @@ void snapshot_warn_of_classes(struct report *report, const struct ruleset *rules
             slowest_ns = syncs.total_ns;
         }
     }
-    /* A dropped sync takes no time, so by time alone a rule that works would always be blamed. */
-    if (left.count >= FEWEST_SYNCS && left.count > governed.count &&
+    /*
+     * A dropped sync takes no time, so by time alone a rule that works would always be blamed.
+     * Files of no class need fewer: a commit may sync one log that we know and one that we do not.
+     */
+    uint64_t weight = slowest == CLASS_OTHER ? 3 : 1;
+    if (left.count >= FEWEST_SYNCS && left.count * weight > governed.count &&
         left.total_ns > governed.total_ns)
         warn(report, first, rules->rules[first].text, slowest, left.count);
 }

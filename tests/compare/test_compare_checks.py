@@ -14,6 +14,7 @@ CASES: dict[str, tuple[dict[str, str], str]] = {
     "fio": ({"size": "1M"}, OVERWRITE.format("$DATA/data", 40)),
     "rocksdb": ({"keys": "1000"}, 'rm "$DATA"/MANIFEST-*'),
     "redis": ({}, 'for log in "$DATA"/*/*.incr.aof; do echo "*2 torn" >>"$log"; done'),
+    "etcd": ({}, OVERWRITE.format("$DATA/member/snap/db", 8).replace("count=8", "count=64")),
 }
 
 

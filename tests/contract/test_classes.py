@@ -91,6 +91,8 @@ def test_duckdb_is_told_by_its_header(header, classes, expected, scratch):
     [
         ("noop@class=wal", "create a-wal commit 3 create redo commit 20", "other"),
         ("noop@class=wal", "create redo commit 20", "other"),
+        ("noop@class=wal", "create binlog.000001 commit 21 create redo commit 20", "other"),
+        ("noop@class=wal", "create a-wal commit 60 create redo commit 20", None),
         ("noop@class=data", "create a.ibd commit 3 create a-wal commit 20", "wal"),
         ("noop@class=wal", "create a-wal commit 30 create a.ibd commit 20", None),
         ("noop@class=wal", "create a-wal commit 1 create redo commit 9", None),
