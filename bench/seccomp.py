@@ -91,12 +91,15 @@ def main() -> None:
         variants = {
             "strace": calls(STRACE, CALLS),
             "noop": calls(supervised("noop"), CALLS),
+            "full": calls(supervised("fail:p=0+noop"), CALLS),
             "beside delays": calls(slow, CALLS, DELAYED_THREADS),
         }
         samples = harness.interleave(variants, options.rounds, "calls")
         times = harness.column(samples, "us")
         table.compare("`fdatasync` under `noop`", times, "noop", "strace", "µs", at_most=0.5)
-        label = f"The same, while {DELAYED_THREADS} threads are each delayed by {DELAY_MS} ms"
+        # Only noop at the head of a chain has a shortcut. Any other policy borrows the file.
+        table.compare("`fdatasync` under `fail:p=0+noop`", times, "full", "strace", "µs")
+        label = f"`noop`, while {DELAYED_THREADS} threads are each delayed by {DELAY_MS} ms"
         table.compare(label, times, "beside delays", "noop", "µs")
         slowest = max(each["slowest_ms"] for each in samples["beside delays"])
         limit = DELAY_MS // 4

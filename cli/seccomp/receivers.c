@@ -57,7 +57,7 @@ static long answer(const struct seccomp_notif *request)
         watch_call(task, &request->data);
     }
     if (task)
-        task_give(task, &spare);
+        task_give(task);
     return result;
 }
 

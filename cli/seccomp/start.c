@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -125,9 +124,7 @@ static void detach(int channel, int launcher)
     for (size_t i = 0; i < LENGTH_OF(kept); i++)
         dup2(copies[i], (int)i);
     closefrom(LENGTH_OF(kept));
-    struct rlimit files;
-    if (chdir("/") == 0 && getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    sys(SYS_chdir, "/");
 }
 
 /* A process gives up the filter early in its exit. Until the rest is done, no dump is written. */
@@ -162,6 +159,7 @@ static noreturn void supervise(int channel, int launcher, pid_t launcher_pid)
     this_process.title = (char[sizeof this_thread.title]){0};
     strcpy(this_process.program, "under seccomp");
     real_resolve();
+    tasks_prepare();
     clock_find_fallback();
     member_expect(run, self);
     run->supervisor = member_word(self);

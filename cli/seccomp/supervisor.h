@@ -39,6 +39,7 @@ struct recent {
 
 struct task {
     _Atomic bool busy;
+    bool is_spare;         /* not in the table, so it lasts for one call */
     pid_t id, pid;         /* of the thread, or 0 in an empty entry, and of its process */
     int directory;         /* /proc/ID */
     int name_fd, title_fd; /* its comm and cmdline there */
@@ -47,6 +48,9 @@ struct task {
     struct recent recent[4]; /* by descriptor */
 };
 
+/* Raises our limit of descriptors, and fits the table to it. */
+void tasks_prepare(void);
+
 /*
  * Finds the caller, and has this thread count under its role until the next call. NULL if it is
  * gone or hidden. `spare` is used if the table has no room.
@@ -54,7 +58,10 @@ struct task {
 struct task *task_take(int listener, const struct seccomp_notif *request, struct task *spare);
 /* The same without a system call: only a caller in the table, with the role that it had last. */
 struct task *task_take_known(const struct seccomp_notif *request);
-void task_give(struct task *task, struct task *spare);
+void task_give(struct task *task);
+
+/* Before a wait. Afterwards only the names of the task may be used. */
+void task_close_if_spare(struct task *task);
 
 /* These fail if the kernel does not let us look into the process. */
 bool task_read(const struct task *task, uint64_t address, void *buffer, size_t size);

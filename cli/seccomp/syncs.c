@@ -167,7 +167,7 @@ bool answer_at_once(const struct seccomp_notif *request)
         struct op op = op_new(call, file);
         submit(&op);
     }
-    task_give(task, NULL);
+    task_give(task);
     return dropped;
 }
 
@@ -178,6 +178,7 @@ long answer_sync(struct task *task, enum call call, const __u64 *arguments)
     struct file file = describe_whole_system(-1);
     struct op op = op_new(call, &file);
     if (call == CALL_SYNC) {
+        task_close_if_spare(task);
         submit(&op);
         return 0;
     }
@@ -186,7 +187,9 @@ long answer_sync(struct task *task, enum call call, const __u64 *arguments)
         op.length = arguments[2];
         op.flags = (int)arguments[3];
     }
-    long result = sync_descriptor(task, op, file_borrow(task, (int)arguments[0], &file));
+    enum reach reach = file_borrow(task, (int)arguments[0], &file);
+    task_close_if_spare(task);
+    long result = sync_descriptor(task, op, reach);
     file_release(&file); /* before the reply, since it would keep a lock or a mount alive */
     return result;
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cli/seccomp/supervisor.h"
@@ -14,12 +15,14 @@
 #include "shim/run/members.h"
 
 enum {
-    TABLE_SIZE = 251,   /* up to eight descriptors each, and the hard limit is rarely below 4,096 */
+    TABLE_SIZE = 251,
+    DESCRIPTORS_PER_TASK = 4 + LENGTH_OF((struct task){0}.recent),
     OF_THREAD = O_EXCL, /* PIDFD_THREAD, from Linux 6.9 */
     JOINS_PER_SWEEP = 256,
 };
 
 static struct task tasks[TABLE_SIZE];
+static unsigned table_used = 1;
 
 bool task_read(const struct task *task, uint64_t address, void *buffer, size_t size)
 {
@@ -82,6 +85,18 @@ static bool refresh_role(struct task *task)
 }
 
 /* ---- The table ---- */
+
+void tasks_prepare(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return;
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
+        files.rlim_cur = files.rlim_max;
+    /* The rest is for the calls under way, which each hold the program's file. */
+    rlim_t fitting = files.rlim_cur / 4 / DESCRIPTORS_PER_TASK;
+    table_used = fitting < TABLE_SIZE ? (unsigned)fitting | 1 : TABLE_SIZE;
+}
 
 static void forget(struct task *task)
 {
@@ -146,10 +161,10 @@ static bool meet(struct task *task, int listener, const struct seccomp_notif *re
 
 struct task *task_take(int listener, const struct seccomp_notif *request, struct task *spare)
 {
-    struct task *task = &tasks[request->pid % TABLE_SIZE];
+    struct task *task = &tasks[request->pid % table_used];
     if (atomic_exchange(&task->busy, true)) {
         task = spare;
-        task->id = 0;
+        *task = (struct task){.is_spare = true};
     }
     bool known = task->id && task->id == (pid_t)request->pid && refresh_role(task);
     if (known || meet(task, listener, request)) {
@@ -164,7 +179,7 @@ struct task *task_take(int listener, const struct seccomp_notif *request, struct
 
 struct task *task_take_known(const struct seccomp_notif *request)
 {
-    struct task *task = &tasks[request->pid % TABLE_SIZE];
+    struct task *task = &tasks[request->pid % table_used];
     if (atomic_exchange(&task->busy, true))
         return NULL;
     if (!task->id || task->id != (pid_t)request->pid) {
@@ -175,9 +190,14 @@ struct task *task_take_known(const struct seccomp_notif *request)
     return task;
 }
 
-void task_give(struct task *task, struct task *spare)
+void task_close_if_spare(struct task *task)
 {
-    if (task == spare)
+    if (task->is_spare)
         forget(task);
+}
+
+void task_give(struct task *task)
+{
+    task_close_if_spare(task);
     task->busy = false;
 }

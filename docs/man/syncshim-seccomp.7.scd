@@ -79,7 +79,8 @@ _A process whose descriptors the supervisor may not take_
 _A process that the supervisor may not look into_
 	It is not dumpable or is another user's, and you are not root; or it is a
 	32-bit program. Its syncs go to the kernel ungoverned, and durability is
-	unknown.
+	unknown. The same happens if so many syncs wait at once that the supervisor
+	reaches the hard limit of open files.
 
 The supervisor sees what reaches the kernel. If the command preloads a library
 that drops syncs into a child, the dump cannot tell.

@@ -286,6 +286,18 @@ os._exit(0)
     assert (dump.asked("fsync"), dump.asked("fdatasync")) == (0, 200)
 
 
+def test_many_threads_are_governed_within_a_small_limit_of_descriptors(scratch):
+    text = """
+fd = create('f')
+threads = [threading.Thread(target=os.fsync, args=[fd]) for _ in range(100)]
+for each in threads: each.start()
+"""
+    command = ["prlimit", "--nofile=512", *words(python(text * 2), "delay:time=300ms+noop")]
+    shim.bare(command, cwd=scratch)
+    dump = final(scratch)
+    assert (dump.on_file("f", "fsync"), dump.issued("fsync")) == (200, 0)
+
+
 def test_the_supervisor_serves_a_daemon_to_its_end(scratch, background):
     command = static("create f fsync 1 daemon fsync 2 await end fsync 4")
     assert background(words(command), stderr=subprocess.DEVNULL).wait() == 0
@@ -301,6 +313,15 @@ def test_exec_keeps_the_process_id_for_stats_and_top(scratch, background):
     assert not psutil.Process(server.pid).children()
     assert "act_static" in shim.tool("top", "-n", 1, "-d", "0.01", server.pid).stdout
     server.kill()
+    assert final(scratch).asked("fsync") == 3
+
+
+def test_a_run_outlives_a_killed_tool(scratch, background):
+    command = words(static("create f fsync 1 say up await end fsync 2"))
+    tool = background(command, stdout=subprocess.PIPE)
+    tool.stdout.readline()
+    tool.kill()
+    (scratch / "end").touch()
     assert final(scratch).asked("fsync") == 3
 
 
