@@ -97,6 +97,17 @@ static void by_exit_during_dprintf(void)
     CHECK(read(ends[0], page, 1) == 1);
 }
 
+/* Each process writes its own copy of the buffer when it exits. */
+static void by_both_sides_of_a_fork(void)
+{
+    CHECK(fputws(L"twice", stream_on_file("a")) >= 0 && truncate("file", 0) == 0);
+    pid_t child = fork();
+    if (child == 0)
+        exit(0);
+    expect_success(child);
+    expect_start("twice");
+}
+
 /* For a rule that fails the first write. */
 static void by_failing_wide_stream(void)
 {
@@ -191,6 +202,7 @@ int main(int argc, char **argv)
         {"stderr", by_stderr},
         {"exit", by_exit},
         {"dprintf", by_exit_during_dprintf},
+        {"fork", by_both_sides_of_a_fork},
         {"failing", by_failing_wide_stream},
         {"reads", with_reads},
         {"seeks", with_seeks},

@@ -6,7 +6,7 @@ from support.build import LIBRARY, OWN_SLOT, program
 from support.dump import WRITES
 
 STREAMS = program("hazards/streams")
-ROUTES = "functions wide stdout stderr exit dprintf reads seeks short cancelled".split()
+ROUTES = "functions wide stdout stderr exit fork dprintf reads seeks short cancelled".split()
 
 
 @pytest.mark.parametrize("route", ROUTES)

@@ -387,6 +387,13 @@ def test_the_dump_names_other_ways_to_sync(scratch, text, code, durability):
     assert dump["durability"] == durability
 
 
+def test_async_io_can_be_refused(scratch):
+    text = "print([outcome(libc.syscall(425, 0, 0))])"
+    env = {"SYNCSHIM_ASYNC_IO": "refuse"}
+    result = shim.bare(words(python(text)), cwd=scratch, env=env)
+    assert json.loads(result.stdout) == [errno.ENOSYS] and final(scratch).codes() == ["seccomp"]
+
+
 CHANGES = """
 os.mkdir('d'); fd = create('d/a'); os.write(fd, b'abc'); os.writev(fd, [b'd', b'ef'])
 os.pwrite(fd, b'g', 9); os.ftruncate(fd, 4); os.fsync(fd); create('d/a')
