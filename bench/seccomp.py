@@ -5,7 +5,6 @@ It needs Debian's strace and etcd-server. Put --directory on the disk that etcd 
 """
 
 import base64
-import functools
 import json
 import shutil
 import socket
@@ -13,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from http.client import HTTPResponse
 from pathlib import Path
 
@@ -86,13 +86,13 @@ def main() -> None:
             sys.exit(f"{program} is missing: install {package}")
     table = harness.Table()
     with tempfile.TemporaryDirectory(dir=options.directory) as name:
-        calls = functools.partial(functools.partial, time_calls, Path(name))
+        scratch = Path(name)
         slow = supervised(f"delay:time={DELAY_MS}ms+noop@path=*/slow; noop")
         variants = {
-            "strace": calls(STRACE, CALLS),
-            "noop": calls(supervised("noop"), CALLS),
-            "full": calls(supervised("fail:p=0+noop"), CALLS),
-            "beside delays": calls(slow, CALLS, DELAYED_THREADS),
+            "strace": partial(time_calls, scratch, STRACE, CALLS),
+            "noop": partial(time_calls, scratch, supervised("noop"), CALLS),
+            "full": partial(time_calls, scratch, supervised("fail:p=0+noop"), CALLS),
+            "beside delays": partial(time_calls, scratch, slow, CALLS, DELAYED_THREADS),
         }
         samples = harness.interleave(variants, options.rounds, "calls")
         times = harness.column(samples, "us")
@@ -105,8 +105,10 @@ def main() -> None:
         limit = DELAY_MS // 4
         table.check("The slowest such call", f"{slowest:.1f} ms", f"< {limit} ms", slowest < limit)
 
-        etcd = functools.partial(functools.partial, etcd_puts, Path(name))
-        servers = {"bare": etcd([]), "pass": etcd(supervised("pass"))}
+        servers = {
+            "bare": partial(etcd_puts, scratch, []),
+            "pass": partial(etcd_puts, scratch, supervised("pass")),
+        }
         puts = harness.interleave(servers, options.rounds, "etcd")
         table.compare("etcd under `pass`", puts, "pass", "bare", "puts/s", at_least=0.85)
     table.show()

@@ -9,6 +9,7 @@
 #include "shim/base/proc.h"
 #include "shim/base/text.h"
 #include "shim/engine/inodes.h"
+#include "shim/rules/headers.h"
 
 /* Shorter than an exec. Within it, a descriptor that keeps its name is taken to be unchanged. */
 enum { MOMENT_NS = 250000 };
@@ -19,12 +20,27 @@ static void check_for_reuse(const struct file *file)
         notify(NOTICE_REUSED, file);
 }
 
+/*
+ * The library sees a database's first page as the program reads it, but we must read it. That can
+ * change the access time, so a file that the program cannot both read and write is left alone.
+ */
+static bool holds_database(const struct file *file)
+{
+    _Alignas(DATABASE_PAGE_SIZE) char page[DATABASE_PAGE_SIZE]; /* for O_DIRECT */
+    bool may_be = file->class == CLASS_OTHER && file->kind == FILE_REGULAR &&
+                  ((file->flags & O_ACCMODE) == O_RDWR || (file->flags & O_NOATIME));
+    ssize_t size = may_be ? pread(file->fd, page, sizeof page, 0) : 0;
+    return size > 0 && header_is_database(page, (size_t)size);
+}
+
 static bool describe(int fd, struct file *file)
 {
-    bool is_file = file_describe(fd, file);
-    if (is_file)
-        check_for_reuse(file);
-    return is_file;
+    if (!file_describe(fd, file))
+        return false;
+    if (holds_database(file))
+        describe_again(file, true);
+    check_for_reuse(file);
+    return true;
 }
 
 /* ---- What is remembered, since matching the rules again would cost several times as much ---- */
@@ -67,7 +83,7 @@ static void check_name(const struct task *task, int fd, struct recent *recent)
  */
 static bool is_same_file(int fd, const struct file *known)
 {
-    struct statx status;
+    struct statx status = {0};
     return known->kind != FILE_NONE && known->name_epoch == *shim.name_epoch &&
            sys(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
            status.stx_ino == known->number &&
@@ -78,9 +94,15 @@ static bool is_same_file(int fd, const struct file *known)
 const struct file *file_just_seen(struct task *task, int fd)
 {
     const struct recent *recent = recent_of(task, fd);
-    bool seen = recent->fd == fd && recent->file.kind != FILE_NONE && recent->link_hash &&
+    bool seen = recent->fd == fd && recent->file.kind != FILE_NONE &&
                 clock_elapsed_ns(recent->checked) < MOMENT_NS;
-    return seen && hash_link(recent) == recent->link_hash ? &recent->file : NULL;
+    return seen ? &recent->file : NULL;
+}
+
+bool file_has_same_name(struct task *task, int fd)
+{
+    const struct recent *recent = recent_of(task, fd);
+    return recent->link_hash && hash_link(recent) == recent->link_hash;
 }
 
 /* ---- Borrowing ---- */
@@ -96,6 +118,7 @@ static enum reach reopen(int found, struct file *file)
     close(found);
     if (fd < 0)
         return is_file || S_ISBLK(status.st_mode) ? REACH_REFUSED : REACH_OTHER;
+    fcntl(fd, F_SETFL, O_NOATIME); /* which only its owner and root may */
     return describe(fd, file) ? REACH_REOPENED : REACH_OTHER;
 }
 

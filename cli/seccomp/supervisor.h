@@ -79,8 +79,9 @@ enum reach {
 /* Describes a descriptor of the task. Give `file` to file_release() afterwards. */
 enum reach file_borrow(struct task *task, int fd, struct file *file);
 
-/* The descriptor's file, if that was borrowed a moment ago and has the same name. It has no fd. */
+/* What was borrowed through this descriptor a moment ago, or NULL. Only the second checks it. */
 const struct file *file_just_seen(struct task *task, int fd);
+bool file_has_same_name(struct task *task, int fd);
 
 /* Describes what is at an absolute path of the task's, or was until it was deleted. */
 bool file_borrow_by_name(const struct task *task, const char *path, uint64_t number,

@@ -161,8 +161,9 @@ bool answer_at_once(const struct seccomp_notif *request)
     struct task *task = task_take_known(request);
     if (!task)
         return false;
-    const struct file *file = file_just_seen(task, (int)request->data.args[0]);
-    bool dropped = file && is_dropped(file, call);
+    int fd = (int)request->data.args[0];
+    const struct file *file = file_just_seen(task, fd);
+    bool dropped = file && is_dropped(file, call) && file_has_same_name(task, fd);
     if (dropped) {
         struct op op = op_new(call, file);
         submit(&op);

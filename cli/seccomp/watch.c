@@ -36,7 +36,7 @@ static void record_write(const struct task *task, struct op op, const __u64 *arg
     }
     bool positioned = op.call == CALL_PWRITE || op.call == CALL_PWRITEV;
     op.offset = positioned ? (off_t)arguments[3] : AT_FILE_POSITION;
-    struct statx status; /* fstat would ask for the times too, which changes later writes */
+    struct statx status = {0}; /* fstat would ask for the times too, which changes later writes */
     if (((file->flags & O_APPEND) || (op.flags & RWF_APPEND)) &&
         sys(SYS_statx, file->fd, "", AT_EMPTY_PATH, STATX_SIZE, &status) == 0)
         op.offset = (off_t)status.stx_size;

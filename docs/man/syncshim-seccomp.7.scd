@@ -44,8 +44,8 @@ option *rate* of *delay*, and the options *short* and *quota* of *fail*, which
 need to see the writes.
 
 Selectors work, with two differences. A path is matched as the kernel names the
-file at the time of the call, with symbolic links resolved. And a file gets its
-class from its name, so give others theirs with *--class*.
+file at the time of the call, with symbolic links resolved. And a database that
+is known by its header, such as bbolt's, must be open for reading and writing.
 
 When *noop* drops a thread's syncs in quick succession, the supervisor checks the
 file's name at each, and the thread's role and the descriptor's flags every
@@ -107,6 +107,8 @@ the files, as they are at that moment, would let it succeed. None is timed.
 - A program that is killed during a sync ends at once, but the supervisor holds
   its open file until that sync or its delay is over. So a *flock* or OFD lock on
   that file lasts as long.
+- The supervisor reads the header of a synced file whose name gives it no class,
+  if that is open for reading and writing. This can change its access time.
 - The supervisor closes its copy of the descriptor after a sync. NFS and some
   FUSE file systems write a file back at each close, even under *noop*.
 - The program cannot install a seccomp supervisor of its own. Its ordinary

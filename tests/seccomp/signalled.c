@@ -28,7 +28,8 @@ static void *work(void *fd)
 
 int main(void)
 {
-    sigaction(SIGURG, &(struct sigaction){.sa_handler = count_signal, .sa_flags = SA_RESTART}, NULL);
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = count_signal, .sa_flags = SA_RESTART},
+              NULL);
     int fd = open("data", O_WRONLY | O_CREAT, 0600);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)

@@ -150,6 +150,17 @@ print(sorted(errors))
     assert counts == [250, 100, 100, 50] and dump.issued("fsync") == 100
 
 
+@pytest.mark.parametrize("inject", [None, "pidfd_getfd:error=EPERM"])
+def test_a_database_is_known_by_its_header(scratch, inject):
+    (scratch / "any").write_bytes(b"SQLite format 3\0")
+    (scratch / "text").write_text("text")
+    os.utime(scratch / "text", (1, 2))
+    text = "os.fsync(create('any')); os.fsync(os.open('text', os.O_RDONLY))"
+    dump = run(scratch, python(text), calls=["pidfd_getfd"], inject=inject).dump
+    assert dump.in_class("data", "fsync") == dump.in_class("other", "fsync") == 1
+    assert (scratch / "text").stat().st_atime == 1
+
+
 def test_the_supervisor_keeps_no_lock_alive(scratch):
     text = """
 import fcntl
