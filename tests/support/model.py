@@ -29,9 +29,13 @@ def run(
     else:
         result = shim.run(command, policy, cwd=directory, env=env, timeout=600)
     assert (int(result.stdout) > 0) == kill
+    check_files(directory)
+    return result
+
+
+def check_files(directory: Path) -> None:
     expected = list(directory.glob("*.expected"))
     assert expected
     for path in expected:
         same = path.with_suffix("").read_bytes() == path.read_bytes()
         assert same, f"after the run, {path.stem} differs from the model"
-    return result
