@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The time and memory that timeline takes for a million rows. About a minute and a half."""
+"""The time and memory that timeline takes for a million rows. About a minute."""
 
 import csv
 import functools

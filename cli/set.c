@@ -109,6 +109,8 @@ int set_command(int argc, char **argv)
         seccomp_check(&rules);
     if (!first.live || !live_set(run, &first, &rules, error))
         fail("%s", first.live ? error : "the run is not live");
+    if (rules_weaken(&rules))
+        tell("warning: these rules are not durable: from now on, a power cut can lose synced data");
     warn_of_open_files(run, &rules);
     rules_free(&rules);
     rules_free(&first);

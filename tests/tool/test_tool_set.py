@@ -162,6 +162,11 @@ def test_a_file_opened_with_o_dsync_under_noop_gets_its_syncs_back(scratch):
     assert (dump.asked("fdatasync"), dump.issued("fdatasync"), dump["durable"]) == (3, 2, False)
 
 
+def test_only_rules_that_are_not_durable_get_a_warning(live):
+    assert "a power cut can lose synced data" in live.set("noop@class=wal").stderr
+    assert live.set("delay:time=1ms").stderr == ""
+
+
 def test_what_open_files_cannot_follow_is_said(live):
     live.do("log = create('log', os.O_DSYNC); os.write(log, b'x')")
     assert "files that are open stay as they are" in live.set("noatime").stderr

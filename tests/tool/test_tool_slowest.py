@@ -65,6 +65,16 @@ def test_a_trace_of_slow_calls_leaves_the_others_to_the_dump(scratch, way):
     assert ("fsync", str(scratch / "slow")) in [(row["call"], row["path"]) for row in rows]
 
 
+def test_a_slow_call_is_in_the_trace_while_the_run_goes_on(scratch):
+    (scratch / "trace.csv").write_text("an earlier trace\n" * 1000)
+    with Live(scratch, "-p", RULES, "-t", "trace.csv", "--slower-than", "200ms") as run:
+        run.do("sync(create('slow'))")
+        so_far = shim.read_trace(scratch / "trace.csv")
+        run.finish()
+    assert ("fsync", str(scratch / "slow")) in [(row["call"], row["path"]) for row in so_far]
+    assert shim.read_trace(scratch / "trace.csv")[: len(so_far)] == so_far
+
+
 def test_a_bad_limit_stops_the_run_before_it_starts(scratch):
     for options, reason in {
         "-t t.csv --slower-than soon": "bad value 'soon' for --slower-than",

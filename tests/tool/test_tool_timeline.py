@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 import pytest
 from support import shim
 from support.act import act
-from support.build import ROOT
+from support.build import ROOT, TOOL
 
 OLD_TRACE = ROOT / "tests/contract/samples/trace-1.csv"
 HEADING = "time,pid,role,call,path,offset,length,rule,duration,result,target,inode,class,flags"
@@ -119,6 +119,14 @@ def test_a_trace_that_a_spreadsheet_saved_again(scratch):
     text = trace.read_text("utf-8").replace(",", ";").replace(".000000000", "")
     trace.write_text("My trace\n\n" + text.replace(".500000000", ",5") + ";;;\n", "utf-16")
     assert convert(trace, scratch)[0] == clean
+
+
+def test_a_trace_with_spaces_after_its_commas_through_a_pipe(scratch):
+    trace = trace_of(scratch, [row(0), row(1500, path="/db/a b")])
+    clean = convert(trace, scratch)[0]
+    spaced = trace.read_text().replace(",", ", ")
+    shim.bare([TOOL, "timeline", "-", "-o", scratch / "piped.json"], stdin=spaced)
+    assert json.loads((scratch / "piped.json").read_text())["traceEvents"][:2] == clean
 
 
 def test_times_that_a_spreadsheet_rounded_are_pointed_out(scratch):

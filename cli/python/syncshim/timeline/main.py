@@ -16,7 +16,7 @@ Event format, which Perfetto opens, with a track for each process."""
 
 def main(arguments: list[str]) -> int:
     parser = Parser("syncshim timeline", "%(prog)s TRACE.csv -o FILE", DESCRIPTION)
-    parser.add_argument("trace", type=Path, metavar="TRACE.csv", help="the trace")
+    parser.add_argument("trace", type=Path, metavar="TRACE.csv", help="the trace, or - for stdin")
     parser.add_argument(
         "-o",
         "--output",
@@ -27,6 +27,8 @@ def main(arguments: list[str]) -> int:
         help="FILE.html or FILE.json; may be repeated",
     )
     options = parser.parse_args(arguments)
+    if options.trace == Path("-"):
+        options.trace = Path("/dev/stdin")
     suffixes = [path.suffix.lower() for path in options.output]
     for path, suffix in zip(options.output, suffixes):
         if suffix not in (".html", ".htm", ".json"):
