@@ -9,6 +9,7 @@ subdir('seccomp')
 subdir('tool')
 subdir('disk')
 subdir('crash')
+subdir('audit')
 
 # The tests build their own copies. This one puts the example under the warnings and the linter.
 shared_module('every_nth', '../examples/plugins/every_nth.c', include_directories: root_include)

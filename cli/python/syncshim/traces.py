@@ -65,11 +65,6 @@ class Trace:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
-    @property
-    def records_names(self) -> bool:
-        """Whether creations, renames, links and removals have rows."""
-        return set(LATER_COLUMNS) <= set(self.columns)
-
     def _lines(self) -> Iterator[str]:
         try:
             while line := self._file.readline(LONGEST_LINE):
@@ -97,7 +92,7 @@ class Trace:
             if len(missing) < len(FIRST_COLUMNS) / 2:
                 raise UserError(f"{self.path} lacks the column '{missing[0]}' of a trace")
         if not self._title_lines:
-            raise UserError(f"{self.path} is no trace: it is empty")
+            raise UserError(f"{self.path} is no trace: it is empty. Is its run still going on?")
         raise UserError(
             f"{self.path} is no trace: it lacks the heading {','.join(FIRST_COLUMNS)}. "
             "'syncshim run -t FILE' writes a trace"
@@ -111,7 +106,9 @@ class Trace:
                 for name in FIRST_COLUMNS + LATER_COLUMNS
             )
         )
-        rows = csv.reader(self._lines(), delimiter=self._delimiter, strict=True)
+        rows = csv.reader(
+            self._lines(), delimiter=self._delimiter, skipinitialspace=True, strict=True
+        )
         try:
             for row in rows:
                 line = self._title_lines + rows.line_num
@@ -124,6 +121,8 @@ class Trace:
                     if not "".join(row).strip():
                         continue
                     call = _convert(pick(self._repair(row[:-1], line)), line)
+                if not call.call:
+                    raise UserError(f"{self.path}, line {line}: there is nothing under 'call'")
                 if call.call == THRESHOLD_ROW:
                     self.slower_than_ns = call.duration_ns
                 else:

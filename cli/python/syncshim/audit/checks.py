@@ -2,22 +2,30 @@
 
 import errno
 import os
+import re
 from collections.abc import Callable, Iterable
 
 from ..traces import Call
 from .findings import DIRECTORY_UNSYNCED, RENAMED_DIRTY, SYNC_RETRIED, Finding
-from .tree import Entry, Node, Tree, walk
+from .tree import Entry, Node, Tree, take_touched, touch, walk
 
 WRITES = ("write", "pwrite", "writev", "pwritev")
 FILE_SYNCS = ("fsync", "fdatasync", "msync")
 # With these the kernel turned the sync down or broke it off, and dropped no page.
 HARMLESS_ERRORS = (errno.EINTR, errno.EINVAL, errno.EBADF, errno.ENOSYS, errno.ENOTSUP)
-IN_MEMORY = "/dev/shm/"
+# Memory, and the cache that Python fills for any program that imports a module of its own.
+NOT_MEANT_TO_LAST = re.compile(r"^/dev/shm/|/__pycache__/")
+
+
+def _same_caller(one: Call, other: Call) -> bool:
+    """Another process cannot know of a failure. But a shell script starts sync(1) for each call."""
+    return one.pid == other.pid or one.role == other.role == "sync"
 
 
 class Checker:
     def __init__(self, sees_all_syncs: bool) -> None:
         self.calls = 0
+        self.seems_sorted = False
         self.filled_unseen = ""  # The first file that got data without a write in the trace.
         self._sees_all_syncs = sees_all_syncs
         self._tree = Tree()
@@ -38,16 +46,23 @@ class Checker:
 
     def check(self, calls: Iterable[Call]) -> list[Finding]:
         """Return each finding once, in the order of the trace."""
+        first = latest = setback = 0
         for call in calls:
+            returned = call.time_ns + call.duration_ns
+            if returned < latest:
+                first, setback = min(first, returned), max(setback, latest - returned)
+            else:
+                first, latest = first or returned, returned
             self.calls += 1
             handler = self._handlers.get(call.call)
             if handler and (call.result >= 0 or call.call in FILE_SYNCS):
                 handler(call)
+        self.seems_sorted = 2 * setback > latest - first  # Threads cause only small setbacks.
         self._check_remaining_names()
         return sorted(self._found.values(), key=lambda finding: finding.culprit.line)
 
     def _report(self, finding: Finding | None) -> None:
-        if finding and not finding.path.startswith(IN_MEMORY):
+        if finding and not NOT_MEANT_TO_LAST.search(finding.path):
             first = self._found.setdefault((finding.kind, finding.path), finding)
             first.count += first is not finding
 
@@ -68,6 +83,7 @@ class Checker:
             node.unsynced_writes = 0
         node.unsynced_writes += 1
         node.last_write = call
+        touch(node)
         node.failed_sync = node.emptied = None
 
     def _resize(self, call: Call) -> None:
@@ -82,11 +98,12 @@ class Checker:
 
     def _sync(self, call: Call) -> None:
         node = self._tree.node_of(call)
-        # A process that starts after a failure cannot know of it, and stores to a mapping are unseen.
-        if node.failed_sync and node.failed_sync.pid == call.pid and call.call != "msync":
-            missing = "writing the data again, or stopping, after the failure"
-            self._report(Finding(SYNC_RETRIED, call.path, call, [node.failed_sync, call], missing))
-        node.failed_sync = None
+        if node.failed_sync and _same_caller(node.failed_sync, call):
+            if call.call != "msync":  # The program may have stored the data again, unseen.
+                missing = "writing the data again, or stopping, after the failure"
+                calls = [node.failed_sync, call]
+                self._report(Finding(SYNC_RETRIED, call.path, call, calls, missing))
+            node.failed_sync = None
         node.names_synced_at = call.line  # Even after a failure, the call was not missing.
         if call.result >= 0:
             self._stopped_by_error.discard(call.pid)
@@ -98,7 +115,7 @@ class Checker:
             node.failed_sync = call
 
     def _sync_all(self, call: Call) -> None:
-        self._tree.all_synced_at = call.line
+        self._tree.all_synced = call
 
     # ---- Names ----
 
@@ -134,13 +151,12 @@ class Checker:
 
     def _give_name(self, path: str, node: Node, call: Call) -> None:
         self._suspect(self._tree.put(path, node, call), path, call)
-        for below, entry in walk(node, path):
+        for below, entry in take_touched(node, path):
             self._suspect(entry, below, call)
 
-    def _give_up(self, entry: Entry | None, call: Call, harmless: bool) -> None:
-        """A process that gives up its own name before any sync of it never relied on that name."""
-        maker = entry and self._tree.unsynced_maker(entry)
-        if entry and not (harmless and maker and maker.pid == call.pid):
+    def _give_up(self, entry: Entry | None, harmless: bool) -> None:
+        """A program that gives up a name before any sync of it never relied on that name."""
+        if entry and not (harmless and self._tree.unsynced_maker(entry)):
             self._report(entry.suspicion)
 
     def _rename(self, call: Call) -> None:
@@ -148,7 +164,7 @@ class Checker:
         if not call.target or call.target == call.path:
             return
         node = tree.node_of(call)
-        self._give_up(tree.take(call.path), call, harmless=True)
+        self._give_up(tree.take(call.path), harmless=True)
         replaced = tree.take(call.target)
         self._give_name(call.target, node, call)
         if replaced and "exchange" in call.flags:
@@ -163,16 +179,20 @@ class Checker:
 
     def _unlink(self, call: Call) -> None:
         node = self._tree.node_of(call)
-        self._give_up(self._tree.take(call.path), call, harmless=not node.last_sync)
+        self._give_up(self._tree.take(call.path), harmless=not node.last_sync)
         self._tree.forget_if_nameless(node)
+
+    def _data_sync(self, node: Node) -> Call | None:
+        if node.last_sync and "directory" not in node.last_sync.flags:
+            return node.last_sync
+        covered = node.last_write and node.last_write.line < self._tree.all_synced_at
+        return self._tree.all_synced if covered else None
 
     def _check_remaining_names(self) -> None:
         synced_below: dict[Node, Call] = {}
         for path, entry in reversed(list(walk(self._tree.root, ""))):
             self._report(entry.suspicion)
-            sync = entry.node.last_sync
-            if not sync or "directory" in sync.flags:
-                sync = synced_below.get(entry.node)
+            sync = self._data_sync(entry.node) or synced_below.get(entry.node)
             if not sync:
                 continue
             synced_below[entry.directory] = sync

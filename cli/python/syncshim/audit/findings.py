@@ -104,7 +104,7 @@ def _counted(number: int, noun: str) -> str:
 
 
 def _call_text(call: Call) -> str:
-    text = f"{call.call} {call.path}" + (f" to {call.target}" if call.target else "")
+    text = f"{call.call} {call.path}".rstrip() + (f" to {call.target}" if call.target else "")
     if call.result < 0:
         text += f", which failed with {errno.errorcode.get(-call.result, -call.result)}"
     return text
@@ -129,7 +129,7 @@ def _family(finding: Finding) -> str:
     """One cure serves the names in one directory, or the names that differ only in numbers."""
     if finding.kind == DIRECTORY_UNSYNCED:
         return os.path.dirname(finding.path)
-    return re.sub("[0-9]+", "0", finding.path)
+    return re.sub("[0-9][0-9A-F]*", "0", finding.path)
 
 
 def as_text(audit: Audit) -> str:

@@ -23,8 +23,10 @@ Finds what POSIX allows a power cut to lose, though a file system may happen to
 save it: a file renamed before its sync, a new name whose directory was never
 synced, and a failed sync that was only repeated. The command's output goes to
 stderr. The status is 1 if there are findings. See syncshim-audit(1)."""
-HIDE_ONLY_WRITES = {"stdio", "mmap", "kernel_copy"}  # Of the words in a dump's `unseen`.
-LIMITING_CODES = {"stdio", "trace_lost", "sandbox", "no_proc", "long_path"}
+HIDE_ONLY_WRITES = {"stdio", "mmap", "kernel_copy", "seccomp"}  # Of the words in `unseen`.
+LIMITING_CODES = {"stdio", "trace_lost", "sandbox", "no_proc", "long_path", "seccomp_untimed"}
+SEEN_BUT_UNGOVERNED = "seccomp_sync_writes"
+NAME_COLUMNS = ("target", "inode", "flags")
 
 
 @dataclass
@@ -71,20 +73,33 @@ def run_options(options: argparse.Namespace) -> list[str]:
 def add_dump(audit: Audit, path: Path) -> bool:
     """Return whether the trace has every sync of the run."""
     dump = documents.load(path, Dump, "syncshim-stats", 1)
-    audit.unseen = dump.unseen
+    audit.unseen = [word for word in dump.unseen if word != SEEN_BUT_UNGOVERNED]
     for each in dump.diagnostics or [Diagnostic("", message) for message in dump.warnings]:
-        audit.caveats.append(Caveat(each.code, each.message, each.code in LIMITING_CODES))
+        if each.code != SEEN_BUT_UNGOVERNED:
+            audit.caveats.append(Caveat(each.code, each.message, each.code in LIMITING_CODES))
+    if any(each.code == "seccomp" for each in dump.diagnostics):
+        raise UserError(f"the run of {path} saw only syncs: record it with --watch-writes")
     lost = any(each.code in ("trace_lost", "sandbox") for each in dump.diagnostics)
-    return not lost and set(dump.unseen) <= HIDE_ONLY_WRITES
+    return not lost and set(audit.unseen) <= HIDE_ONLY_WRITES
 
 
 def add_trace(audit: Audit, path: Path, sees_all_syncs: bool) -> None:
     checker = Checker(sees_all_syncs)
     with Trace(path) as trace:
+        lacking = [name for name in NAME_COLUMNS if name not in trace.columns]
+        if 0 < len(lacking) < len(NAME_COLUMNS):
+            raise UserError(f"{path} lacks the column '{lacking[0]}' of a trace")
         audit.findings, audit.calls = checker.check(trace), checker.calls
     if trace.slower_than_ns:
         raise UserError(f"{path} has only the slow calls: record it without --slower-than")
-    if not trace.records_names:
+    if checker.seems_sorted and not audit.command:
+        message = (
+            "The rows go far back in time. If the trace was sorted, or joined from several, the "
+            "result means nothing: the audit needs the rows in their original order."
+        )
+        audit.caveats.append(Caveat("out_of_order", message))
+    if lacking:
+        audit.findings = [each for each in audit.findings if each.kind == findings.SYNC_RETRIED]
         message = (
             "The trace is in the format of an older release, which did not record renames, links "
             "or creations. Only sync_retried could be checked: record the run again."

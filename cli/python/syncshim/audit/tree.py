@@ -20,6 +20,9 @@ class Node:
     failed_sync: Call | None = None  # Nothing was written since.
     entries: dict[str, "Entry"] = field(default_factory=dict)
     names_synced_at: int = 0  # A line of the trace.
+    latest_name: "Entry | None" = None
+    # The entries that were written or named since it last moved, or that lead to such entries.
+    touched: dict[str, None] = field(default_factory=dict)
 
 
 @dataclass(eq=False, slots=True)
@@ -28,6 +31,7 @@ class Entry:
 
     node: Node
     directory: Node
+    name: str
     made_by: Call | None = None  # None if it is older than the trace.
     suspicion: Finding | None = None  # It stands unless the name turns out to be a passing one.
 
@@ -35,15 +39,20 @@ class Entry:
 class Tree:
     def __init__(self) -> None:
         self.root = Node()
-        self.all_synced_at = 0  # The line of the latest sync() or syncfs().
+        self.all_synced: Call | None = None  # The latest sync() or syncfs().
         self._by_inode: dict[str, Node] = {}
         self._unnumbered: set[Node] = set()  # Made by a call that was recorded before it ran.
+
+    @property
+    def all_synced_at(self) -> int:
+        return self.all_synced.line if self.all_synced else 0
 
     def directory(self, path: str) -> Node:
         node = self.root
         for name in filter(None, path.split("/")):
             if name not in node.entries:
-                node.entries[name] = Entry(Node(names=1), node)
+                child = Node(names=1)
+                child.latest_name = node.entries[name] = Entry(child, node, name)
             node = node.entries[name].node
         return node
 
@@ -62,11 +71,11 @@ class Tree:
 
     def node_of(self, call: Call) -> Node:
         """A file is known by its inode, since it can have several names or none."""
+        if "directory" in call.flags or not call.inode:
+            return self.directory(call.path)
         node = self._by_inode.get(call.inode)
         if node and not self._unnumbered:
             return node
-        if "directory" in call.flags or not call.inode:
-            return self.directory(call.path)
         directory, name = self.place(call.path)
         entry = directory.entries.get(name)
         if entry and entry.node in self._unnumbered:
@@ -77,7 +86,8 @@ class Tree:
 
     def put(self, path: str, node: Node, call: Call) -> Entry:
         directory, name = self.place(path)
-        entry = directory.entries[name] = Entry(node, directory, call)
+        entry = node.latest_name = directory.entries[name] = Entry(node, directory, name, call)
+        touch(node)
         directory.failed_sync = None
         node.names += 1
         return entry
@@ -85,6 +95,7 @@ class Tree:
     def take(self, path: str) -> Entry | None:
         directory, name = self.place(path)
         entry = directory.entries.pop(name, None)
+        directory.touched.pop(name, None)
         directory.failed_sync = None
         if entry:
             entry.node.names -= 1
@@ -100,6 +111,26 @@ class Tree:
         """Return the call that made the name, if no sync has covered it since."""
         synced_at = max(entry.directory.names_synced_at, self.all_synced_at)
         return entry.made_by if entry.made_by and entry.made_by.line > synced_at else None
+
+
+def touch(node: Node) -> None:
+    while (entry := node.latest_name) and entry.name not in entry.directory.touched:
+        if entry.directory.entries.get(entry.name) is not entry:
+            return
+        entry.directory.touched[entry.name] = None
+        node = entry.directory
+
+
+def take_touched(top: Node, path: str) -> Iterator[tuple[str, Entry]]:
+    """Yield what changed below a directory, so that moving a large one often stays cheap."""
+    stack = [(path, top)]
+    while stack:
+        parent, directory = stack.pop()
+        names, directory.touched = directory.touched, {}
+        for name in names:
+            entry = directory.entries[name]
+            yield f"{parent}/{name}", entry
+            stack.append((f"{parent}/{name}", entry.node))
 
 
 def walk(top: Node, path: str) -> Iterator[tuple[str, Entry]]:

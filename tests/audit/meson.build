@@ -1,0 +1,1 @@
+executable('streams', 'streams.c')
