@@ -189,7 +189,7 @@ A page that is soon written again goes to the disk more than once. A write can
 also block if the disk's queue is full.
 
 It does not help with a log that is synced at every commit, with O_DIRECT or
-O_SYNC, or with writes through stdio or a mapping.
+O_SYNC, or with asynchronous writes or a mapping.
 
 ## pace
 
@@ -282,7 +282,7 @@ syncshim run -p 'delay:time=500ms,p=0.001,calls=write|fsync' -- ...
 *rate=0*
 	The speed of the imitated disk, in bytes per second. Unless it is 0, a sync also
 	waits for the bytes that were written to the file since its last sync. Bytes
-	that were written twice count twice. Writes through stdio or a mapping do not
+	that were written twice count twice. Asynchronous writes and stores to a mapping do not
 	count, and *sync* and *syncfs* wait for no bytes.
 
 	If *calls=* names reads or writes, each of them waits for its own bytes. The
@@ -347,21 +347,23 @@ syncshim run -p 'fail:quota=64M' -- postgres -D data
 	the same seed, the same calls fail if the program makes them in the same order.
 
 *short=0*
-	If this is not 0, a longer write does not fail, but writes at most this many
+	If this is given, a longer write does not fail, but writes at most this many
 	bytes and returns their number. With O_DIRECT, the size is rounded down to a
 	multiple of 4 KiB, and a write stays whole if that leaves nothing.
 
 *quota=0*
-	If this is not 0, the selected files can grow by this many bytes in all. A write
-	that would pass the quota gets as far as there is room. Later writes,
-	*fallocate* and *ftruncate* fail if they would make a file longer, with ENOSPC
-	unless *errno* is given. Overwrites and syncs succeed. Truncating, removing or
-	replacing a file gives its bytes back at once, even if it is still open.
+	If this is given, the selected files can grow by this many bytes in all, so
+	*quota=0* is a disk that is full already. A write that would pass the quota gets
+	as far as there is room. Later writes, *fallocate* and *ftruncate* fail if they
+	would make a file longer, with ENOSPC unless *errno* is given. Overwrites and
+	syncs succeed. Truncating, removing or replacing a file gives its bytes back at
+	once, even if it is still open.
 
 	The quota counts the sizes of files, so a hole takes room, and space that was
 	reserved beyond a file's end takes none. Threads that extend one file at the same
 	moment may be charged twice for a range. *after*, *times* and *p* apply to the
-	calls that find no room.
+	calls that find no room. Writes that the library does not see, such as those of
+	*cp*(1) with *copy_file_range*, are not charged.
 
 After a real failure, Linux may discard the dirty pages. Under *fail* they stay,
 so a program that merely retries the sync looks safer than it is.

@@ -86,7 +86,7 @@ static ssize_t keep_to_quota(const struct step *step, struct op *op)
 
 static ssize_t maybe_fail(const struct step *step, struct op *op)
 {
-    if (syncshim.option(step, QUOTA))
+    if (step->calls & CALL_BIT(CALL_UNLINK)) /* only with a quota, which may be 0 */
         return keep_to_quota(step, op);
     if (!syncshim.option(step, SHORT))
         return may_fail(step, op) && must_fail(step) ? refuse(step, op) : syncshim.next(step, op);
@@ -97,9 +97,12 @@ static ssize_t maybe_fail(const struct step *step, struct op *op)
 
 static const char *choose_calls(struct step *step, unsigned given)
 {
-    if (step->option[SHORT] && step->option[QUOTA])
+    bool has_quota = given & 1U << QUOTA;
+    if ((given & 1U << SHORT) && !step->option[SHORT])
+        return "short= of fail must be at least 1";
+    if (step->option[SHORT] && has_quota)
         return "fail takes short= or quota=, not both: chain two steps with '+'";
-    if (!step->option[SHORT] && !step->option[QUOTA])
+    if (!step->option[SHORT] && !has_quota)
         return NULL;
     call_set possible = step->option[SHORT] ? CALLS_WRITE : CALLS_GROWING;
     if (!(given & 1U << CALLS))
@@ -126,8 +129,9 @@ const struct policy fail_policy = {
             [TIMES] = {"times", OPTION_COUNT, "0", .help = "Stop after this many; 0 is never."},
             [P] = {"p", OPTION_PROBABILITY, "1", .help = "The chance that a call fails."},
             [SEED] = {"seed", OPTION_COUNT, "1", .help = "The same seed fails the same calls."},
-            [SHORT] = {"short", OPTION_SIZE, "0", .help = "Cut writes to this size instead."},
-            [QUOTA] = {"quota", OPTION_SIZE, "0", "The disk is full once files grew by this much.",
+            [SHORT] = {"short", OPTION_SIZE, "0",
+                       .help = "If given, cut writes to this size instead."},
+            [QUOTA] = {"quota", OPTION_SIZE, "0", "If given, files can grow by only this much.",
                        .max = 1LL << 60},
             {0},
         },

@@ -153,8 +153,8 @@ static long submit_named(enum call call, const struct naming *naming, struct pat
 
 int name_call(enum call call, const struct naming *naming)
 {
-    bool wanted = shim_active() && (this_run.counting || any_rule_wants(call)) &&
-                  !this_process.confined;
+    bool wanted =
+        shim_active() && (this_run.counting || any_rule_wants(call)) && !this_process.confined;
     struct paths *paths = wanted ? paths_take() : NULL;
     if (!paths)
         return naming->make(naming);

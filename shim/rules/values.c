@@ -57,7 +57,8 @@ static const struct unit error_names[] = {
     E(EIO),       E(ENOSPC), E(EDQUOT),  E(EROFS),     E(EINTR),   E(EAGAIN),  E(EBADF),
     E(EINVAL),    E(EFBIG),  E(EPERM),   E(EACCES),    E(ENOMEM),  E(ENODEV),  E(ENXIO),
     E(ESTALE),    E(ENOSYS), E(ENOTSUP), E(ETIMEDOUT), E(EBUSY),   E(ENOENT),  E(EOPNOTSUPP),
-    E(EREMOTEIO), E(EPIPE),  E(EFAULT),  E(EUCLEAN),   E(EBADMSG), E(ENODATA), {0},
+    E(EREMOTEIO), E(EPIPE),  E(EFAULT),  E(EUCLEAN),   E(EBADMSG), E(ENODATA), E(EMFILE),
+    E(ENFILE),    E(EEXIST), E(EXDEV),   {0},
 #undef E
 };
 

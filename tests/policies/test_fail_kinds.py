@@ -33,6 +33,17 @@ def test_the_quota_acts_as_a_full_disk(scratch, stats):
     assert (scratch / "file").stat().st_size == 1000
 
 
+def test_a_quota_of_0_is_a_full_disk(scratch):
+    code = "fd = create(); print(outcome(os.write, fd, b'x'), outcome(os.fsync, fd))"
+    assert run(scratch, "fail:quota=0", code).stdout == "ENOSPC ok\n"
+
+
+@pytest.mark.parametrize("call, error", [("open", "EMFILE"), ("rename", "EXDEV")])
+def test_the_errors_of_opens_and_renames_have_names(scratch, call, error):
+    code = "create(); print(outcome(os.rename, 'file', 'new'), outcome(create, 'new'))"
+    assert error in run(scratch, f"fail:calls={call},errno={error}@new", code).stdout
+
+
 @pytest.mark.parametrize(
     "action, freed",
     [
@@ -76,10 +87,12 @@ def test_other_calls_fail_and_change_nothing(scratch, call, selector, arguments,
         assert result.dump["warnings"] == []
 
 
-@pytest.mark.parametrize("options", ["short=1,quota=1", "short=1,calls=read", "quota=1,calls=open"])
+@pytest.mark.parametrize(
+    "options", ["short=0", "short=1,quota=1", "short=1,calls=read", "quota=1,calls=open"]
+)
 def test_options_that_do_not_go_together_are_refused(options):
     result = shim.tool("run", "-p", f"fail:{options}", "true", check=False)
-    assert result.returncode == 125 and options.split("1")[0] in result.stderr
+    assert result.returncode == 125 and options[:6] in result.stderr
 
 
 def test_a_live_run_can_start_to_fail_opens_and_renames(scratch):
