@@ -15,6 +15,7 @@ install_data(
 
 man_pages = [
   'syncshim.1',
+  'syncshim-audit.1',
   'syncshim-compare.1',
   'syncshim-crashtest.1',
   'syncshim-disk.1',

@@ -68,8 +68,8 @@ def codes(report):
     return [each["code"] for each in report["diagnostics"]]
 
 
-def row(call, path, inode, *, target="", result=0, flags="", pid=7):
-    return f"1700000000.000000000,{pid},db,{call},{path},,,pass,900,{result},{target},1#{inode},,{flags}"
+def row(call, path, inode, *, target="", result=0, flags=""):
+    return f"17.000000000,7,db,{call},{path},,,pass,900,{result},{target},1#{inode},,{flags}"
 
 
 def save_trace(path, rows):

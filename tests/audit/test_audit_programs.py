@@ -1,4 +1,4 @@
-"""Correct programs get no finding, and faulty ones get exactly theirs, by either way of watching."""
+"""Correct programs get no finding, and faulty ones get exactly theirs, with either --via."""
 
 import pytest
 from audit_support import audit, found, python
@@ -9,34 +9,66 @@ CORRECT = {
     "no_syncs_at_all": "write('log'); mkdir('d'); write('d/log')",
     "overwrite": "fsync(write('old'))",
     "directory_first": "fd = write('log'); sync('.'); fsync(fd)",
-    "o_sync": "write('a', os.O_SYNC); write('b', os.O_DSYNC); rename('a', 'c'); rename('b', 'd'); sync('.')",
-    "rwf_dsync": "os.pwritev(os.open('a', os.O_CREAT | 1), [b'x'], 0, os.RWF_DSYNC); rename('a', 'b'); sync('.')",
+    "o_sync": """
+        write('a', os.O_SYNC); write('b', os.O_DSYNC); rename('a', 'c'); rename('b', 'd')
+        sync('.')
+    """,
+    "rwf_dsync": """
+        os.pwritev(os.open('a', os.O_CREAT | 1), [b'x'], 0, os.RWF_DSYNC); rename('a', 'b')
+        sync('.')
+    """,
     "o_tmpfile": "fsync(fd := unnamed()); give_name(fd, 'a'); sync('.')",
     "link": "save('a'); link('a', 'b'); unlink('a'); sync('.')",
     "exchange": "save('a'); exchange('a', 'old'); sync('.'); unlink('a')",
     "msync": "mapped('a').flush(); rename('a', 'b'); sync('.')",
     "mapping_and_fsync": "mapped('a').close(); sync('a'); rename('a', 'b'); sync('.')",
+    "mapping_only_read": """
+        mmap.mmap(os.open('old', os.O_RDWR), 0)[0]; rename('old', 'b'); sync('.')
+    """,
     "syncfs": "libc.syncfs(fd := write('a')); rename('a', 'b'); fsync(fd); libc.syncfs(fd)",
     "empty_marker": "os.close(os.open('a', os.O_CREAT)); rename('a', 'b'); sync('.')",
-    "deleted": "save('a'); unlink('a'); write('b'); rename('b', 'c'); unlink('c'); mkdir('d'); save('d/e'); unlink('d/e'); os.rmdir('d')",
-    "deleted_while_open": "fd = write('a'); unlink('a'); os.write(fd, b'x'); fsync(fd); os.close(fd); mkdir('d'); save('d/f'); sync('d', '.')",
+    "deleted": """
+        save('a'); unlink('a'); write('b'); rename('b', 'c'); unlink('c'); mkdir('d')
+        save('d/e'); unlink('d/e'); os.rmdir('d')
+    """,
+    "deleted_while_open": """
+        fd = write('a'); unlink('a'); os.write(fd, b'x'); fsync(fd); os.close(fd)
+        mkdir('d'); save('d/f'); sync('d', '.')
+    """,
     "deleted_by_another": "in_child(lambda: (write('a'), rename('a', 'b'))); unlink('b')",
     "lock_by_link": "write('mine'); link('mine', 'lock'); unlink('mine'); unlink('lock')",
     "failed_rename": "write('a'); assert fails(rename, 'a', 'missing/b')",
-    "tree": "mkdir('t'); mkdir('t/u'); save('t/u/f'); sync('t/u', 't'); rename('t', 'd'); sync('.')",
+    "tree": """
+        mkdir('t'); mkdir('t/u'); save('t/u/f'); sync('t/u', 't'); rename('t', 'd')
+        sync('.')
+    """,
     "across_directories": "mkdir('d'); sync('.'); save('a'); rename('a', 'd/b'); sync('d')",
-    "directory_held_open": "mkdir('t'); d = os.open('t', 0); rename('t', 'u'); save('u/f'); fsync(d); sync('.')",
-    "file_held_open": "mkdir('t'); fd = write('t/f'); fsync(fd); rename('t', 'u'); fsync(fd); sync('u', '.')",
-    "symbolic_link": "mkdir('d'); os.symlink('d', 's'); sync('.'); save('s/f'); sync('d'); mkdir('e'); os.symlink('e', 't'); save('e/f'); sync('t', '.')",
+    "directory_held_open": """
+        mkdir('t'); d = os.open('t', 0); rename('t', 'u'); save('u/f'); fsync(d); sync('.')
+    """,
+    "file_held_open": """
+        mkdir('t'); fd = write('t/f'); fsync(fd); rename('t', 'u'); fsync(fd)
+        sync('u', '.')
+    """,
+    "symbolic_link": """
+        mkdir('d'); os.symlink('d', 's'); sync('.'); save('s/f'); sync('d'); mkdir('e')
+        os.symlink('e', 't'); save('e/f'); sync('t', '.')
+    """,
     "dangling_link": "mkdir('d'); os.symlink('d/f', 's'); sync('.'); save('s'); sync('d')",
     "odd_paths": "mkdir('d/'); save('d/..//d/./f'); sync('d/.', 'd/..')",
-    "forks": "fd = write('a'); in_child(lambda: fsync(fd)); in_child(lambda: rename('a', 'b')); sync('.')",
+    "forks": """
+        fd = write('a'); in_child(lambda: fsync(fd)); in_child(lambda: rename('a', 'b'))
+        sync('.')
+    """,
     "threads": """
         def work(n):
             for _ in range(5): save(f'new{n}'); rename(f'new{n}', f'value{n}'); sync('.')
         for n in range(4): threading.Thread(target=work, args=[n]).start()
     """,
-    "python_cache": "import sys; os.write(os.open('m.py', os.O_CREAT | 1), b'1'); sys.path[:0] = ['.']; import m; assert os.listdir('__pycache__')",
+    "python_cache": """
+        import sys; os.write(os.open('m.py', os.O_CREAT | 1), b'1'); sys.path[:0] = ['.']
+        import m; assert os.listdir('__pycache__')
+    """,
 }
 FAULTY = {
     "renamed_dirty old": [
@@ -51,7 +83,10 @@ FAULTY = {
     "renamed_dirty b": ["give_name(unnamed(), 'b'); sync('.')"],
     "renamed_dirty d/u/f": [
         "mkdir('t'); mkdir('t/u'); write('t/u/f'); rename('t', 'd')",
-        "mkdir('s'); mkdir('s/u'); save('s/u/f'); sync('s/u', 's'); rename('s', 't'); write('t/u/f'); rename('t', 'd'); sync('.')",
+        """
+            mkdir('s'); mkdir('s/u'); save('s/u/f'); sync('s/u', 's'); rename('s', 't')
+            write('t/u/f'); rename('t', 'd'); sync('.')
+        """,
     ],
     "directory_unsynced a": ["save('a')", "sync('.'); write('a', os.O_DSYNC)"],
     "directory_unsynced old": [

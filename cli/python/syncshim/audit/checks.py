@@ -70,10 +70,9 @@ class Checker:
 
     def _open(self, call: Call) -> None:
         if "unnamed" in call.flags:
-            self._tree.new_file(call.inode).emptied = call
+            self._tree.new_file(call.inode).begin(call)
         elif "truncate" in call.flags and call.inode:
-            node = self._tree.node_of(call)
-            node.unsynced_writes, node.failed_sync, node.emptied = 0, None, call
+            self._tree.node_of(call).begin(call)
 
     def _write(self, call: Call) -> None:
         if not call.result:
@@ -90,11 +89,15 @@ class Checker:
         node = self._tree.node_of(call)
         node.failed_sync = node.emptied = None
         if call.call == "ftruncate" and call.length == 0:
-            node.unsynced_writes, node.emptied = 0, call
+            node.begin(call)
 
     def _map(self, call: Call) -> None:
-        if "writable" in call.flags and not (node := self._tree.node_of(call)).last_sync:
-            node.emptied = call
+        """Only a new file is presumed to get data through its mapping."""
+        if "writable" in call.flags:
+            node = self._tree.node_of(call)
+            synced_at = node.last_sync.line if node.last_sync else 0
+            if node.begun_at > max(synced_at, self._tree.all_synced_at):
+                node.emptied = call
 
     def _sync(self, call: Call) -> None:
         node = self._tree.node_of(call)
@@ -123,7 +126,8 @@ class Checker:
         tree = self._tree
         self._drop(tree.take(call.path))
         node = Node() if call.call == "mkdir" else tree.new_file(call.inode)
-        node.emptied = None if call.call == "mkdir" else call
+        if call.call == "create":
+            node.begin(call)
         tree.put(call.path, node, call)
 
     def _drop(self, entry: Entry | None) -> None:
@@ -144,7 +148,8 @@ class Checker:
         return node.emptied
 
     def _suspect(self, entry: Entry, path: str, call: Call) -> None:
-        if cause := self._unsynced_data(entry.node, call):
+        cause = self._unsynced_data(entry.node, call)
+        if cause and not (entry.suspicion and entry.suspicion.calls[0] is cause):
             missing = f"fsync of {cause.path} before the {call.call}"
             self._report(entry.suspicion)
             entry.suspicion = Finding(RENAMED_DIRTY, path, call, [cause, call], missing)

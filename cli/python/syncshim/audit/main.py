@@ -3,6 +3,7 @@
 import argparse
 import fnmatch
 import os
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,6 +43,12 @@ class Dump:
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
+def _is_program(path: Path) -> bool:
+    if not path.exists():
+        return bool(shutil.which(path))
+    return path.is_file() and os.access(path, os.X_OK) and path.suffix.lower() in ("", ".sh", ".py")
+
+
 def parse_arguments(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser = Parser(
         "syncshim audit", USAGE, DESCRIPTION, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -58,6 +65,8 @@ def parse_arguments(arguments: list[str]) -> tuple[argparse.Namespace, list[str]
     options, command = parser.parse_args(arguments[:split]), arguments[split + 1 :]
     if len(options.trace) + bool(command) != 1:
         parser.error("expected one trace, or -- and a command, as in: syncshim audit -- ./engine")
+    if options.trace and _is_program(name := options.trace[0]):
+        parser.error(f"{name} is a program, and no trace: put -- before it")
     if command and options.dump:
         parser.error("--dump goes with a trace, and not with a command")
     if options.trace and (options.policy is not None or options.via):

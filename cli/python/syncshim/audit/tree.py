@@ -16,6 +16,7 @@ class Node:
     unsynced_writes: int = 0
     last_write: Call | None = None
     emptied: Call | None = None  # It was made or truncated, and no call has given it data since.
+    begun_at: int = 0  # The line at which it was made or truncated.
     last_sync: Call | None = None
     failed_sync: Call | None = None  # Nothing was written since.
     entries: dict[str, "Entry"] = field(default_factory=dict)
@@ -23,6 +24,10 @@ class Node:
     latest_name: "Entry | None" = None
     # The entries that were written or named since it last moved, or that lead to such entries.
     touched: dict[str, None] = field(default_factory=dict)
+
+    def begin(self, call: Call) -> None:
+        self.unsynced_writes, self.failed_sync = 0, None
+        self.emptied, self.begun_at = call, call.line
 
 
 @dataclass(eq=False, slots=True)
