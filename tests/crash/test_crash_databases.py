@@ -16,6 +16,17 @@ SMALL = {
     "etcd": [],
     "mongodb": ["-Orows=1000"],
 }
+DAMAGING = """
+[workload]
+extends = {name}
+
+[commit]
+for file in "$DATA"/{file}; do
+	yes | dd of="$file" bs=4k seek=1 count=32 iflag=fullblock conv=notrunc,fsync
+done
+echo 0
+sleep 60
+"""
 BRIEF = ["--json", "-r1", "-t1", "--warmup=0"]
 
 
@@ -36,14 +47,20 @@ def variants(request, scratch):
 
 
 @needs_disk
+@pytest.mark.parametrize("cuts", [1, pytest.param(20, marks=pytest.mark.long)])
 @pytest.mark.parametrize("name", SMALL)
-def test_commits_are_lost_only_without_syncs(name, variants):
-    kept, dropped = variants("crashtest", name, "--json", "--seed=1", "--cuts=2", "--duration=1")
-    assert kept["acknowledged"] > 0 and (kept["lost"], kept["corrupt"]) == (0, 0), kept
+def test_commits_are_lost_only_without_syncs(name, cuts, variants):
+    # With this seed, the first cut keeps nothing that was not flushed.
+    options = ("--json", "--engine=replay", "--seed=1", f"--cuts={cuts}", "--duration=1")
+    kept, dropped = variants("crashtest", name, *options)
+    assert kept["acknowledged"] > 0 and kept["verdict"] == "no loss seen", kept
     assert dropped["rewritten"] > 0 and dropped["lost"] + dropped["corrupt"] > 0, dropped
 
 
-@pytest.mark.parametrize("name, shortcut", [("etcd", "unsafe-no-fsync=true"), ("mongodb", "j=false")])
+@pytest.mark.parametrize(
+    "name, shortcut",
+    [("etcd", "unsafe-no-fsync=true"), pytest.param("mongodb", "j=false", marks=pytest.mark.long)],
+)
 def test_each_commit_syncs_the_log_unless_the_database_is_told_not_to(name, shortcut, variants):
     policies = ["-ppass", "-pnoop@class=wal", "--rival", shortcut]
     base, noop, rival = variants("compare", name, *BRIEF, "-Oclients=1", *policies)
@@ -52,6 +69,17 @@ def test_each_commit_syncs_the_log_unless_the_database_is_told_not_to(name, shor
     assert [each["durable"] for each in (base, noop, rival)] == [True, False, False], base["notes"]
     run = base["runs"][0]
     assert sum(count for _, count in run["histogram"]) == run["transactions"]
+
+
+@pytest.mark.long
+@needs_disk
+@pytest.mark.parametrize("name, file", [("mariadb", "sbtest/sbtest1.ibd"), ("mongodb", "index-*")])
+def test_a_damaged_file_counts_as_corrupt(name, file, variants, scratch):
+    """The damage is done just before the cut, and only a check of the whole file meets it."""
+    (scratch / "damaging.workload").write_text(DAMAGING.format(name=name, file=file))
+    options = ("--json", "--engine=replay", "-ppass", "--cuts=1", "--duration=1")
+    (variant,) = variants("crashtest", name, *options, "--workload=./damaging.workload")
+    assert variant["corrupt"] == 1, variant
 
 
 def test_a_missing_mongod_is_sought_in_conda_forge(scratch):

@@ -71,6 +71,15 @@ def test_no_power_cut_harms_the_twin(bug):
     assert cut(bug, "correct", "--cuts=all", commits="4") == []
 
 
+@pytest.mark.long
+@needs_disk
+@pytest.mark.parametrize("file_system", ["ext4", "xfs"])
+@pytest.mark.parametrize("bug", BUGS)
+def test_many_other_cuts_harm_no_twin_either(bug, file_system):
+    options = (f"--on=ram:fs={file_system}", "--seed=2", "--cuts=100")
+    assert cut(bug, "correct", *options, commits="40") == []
+
+
 @needs_disk
 def test_a_failed_write_shows_only_the_retried_sync():
     options = ("--fault=write-error", "--cuts=3")
@@ -105,7 +114,7 @@ def test_a_go_program_is_cut_too(scratch):
 @needs_disk
 @pytest.mark.parametrize("full_page_writes", ["on", "off"])
 def test_postgresql_tears_pages_without_full_page_writes(full_page_writes):
-    options = ("-O", "scale=1", "-s", f"full_page_writes={full_page_writes}", "-p", "pass")
+    options = ("-ppass", f"-sfull_page_writes={full_page_writes}")
     damage = complaints_of("-w", "pgbench", *options, "--duration=4", "--cuts=60")
     if full_page_writes == "on":
         assert damage == []
