@@ -31,7 +31,7 @@ static const char *label(const char *name, const char *value)
         length = utf8_decode(value, &code);
         if (code == '\n' || code == '"' || code == '\\') {
             *end++ = '\\';
-            *end++ = code == '\n' ? 'n' : *value;
+            *end++ = (char)(code == '\n' ? 'n' : code);
         } else if (code == NOT_A_CHARACTER || !character_is_shown(code)) {
             for (size_t i = 0; i < length; i++)
                 end = stpcpy(end, string_of("\\\\x%02x", (unsigned char)value[i]));

@@ -87,9 +87,8 @@ def _chart(name: str, cells: dict[tuple[int, int], "array[int]"], axes: Axes) ->
             median += f"{command}{left} {axes.top(statistics.median(durations))}"
             previous = interval
     every = cells.values()
-    return Chart(
-        name, sum(map(len, every)), sum(map(sum, every)), max(map(max, every)), dots, median
-    )
+    total_ns, slowest_ns = sum(sum(each) for each in every), max(max(each) for each in every)
+    return Chart(name, sum(map(len, every)), total_ns, slowest_ns, dots, median)
 
 
 def _charts(calls: Calls, column: Texts, rest: str, axes: Axes) -> list[Chart]:
