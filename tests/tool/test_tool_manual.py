@@ -7,7 +7,7 @@ from support import shim
 from support.build import ROOT
 
 SECTIONS = ["run", "set", "stats", "top", "timeline", "doctor", "policies"]
-PAGES = ["compare", "crashtest", "disk"]
+PAGES = ["audit", "compare", "crashtest", "disk"]
 
 
 def manual_of(command):
