@@ -298,7 +298,9 @@ A file whose path is longer than 4095 bytes is counted, but a rule that selects
 by path or class may miss it. The dump warns about this.
 
 If a process outside the run renames an open file, the library notices only at
-the next rename inside the run.
+the next rename inside the run. If it puts a symbolic link in the path of a file
+that the run has opened before, the statistics may keep the file's old name until
+then. Selectors do not.
 
 A rule normally matches both the path that was opened and the path with its
 symbolic links resolved. After an exec, or a rename into another directory, only

@@ -246,9 +246,9 @@ statistics count these calls under *passed*, by reason.
 	Later *msync* calls can then become drains.
 
 *exposed*
-	The file may be written in a way that bypasses the library. Examples are stdio,
-	AIO, io_uring, *sendfile* and the program's own writable mapping. An *msync* of
-	such a mapping is still replaced.
+	The file may be written in a way that bypasses the library. Examples are a
+	stream that can read, AIO, io_uring, *sendfile* and the program's own writable
+	mapping. An *msync* of such a mapping is still replaced.
 
 	Writes are also passed on for this reason if the file could be truncated without
 	the library's knowledge, for example by code that was loaded with *RTLD_DEEPBIND*.

@@ -68,7 +68,8 @@ PostgreSQL
 	because the kernel has nothing to write until the sync.
 
 MariaDB
-	Set *innodb_use_native_aio=0*. Otherwise the writes bypass the library.
+	Use *--refuse-async*, or set *innodb_use_native_aio=0*. Otherwise the page writes
+	are asynchronous, and *sort* cannot hold them.
 
 SQLite
 	Checkpoints are already in order. See *SQLITE* below.
@@ -136,8 +137,11 @@ statistics count the flushes for each of these causes, under names such as
 	never held again. This happens in the following cases:
 
 	- It is mapped, or loaded with *dlopen*.
-	- It is used with stdio, POSIX AIO, *sendfile*, *splice* or *copy_file_range*.
-	- It is the standard input, output or error of any program except *dd*(1).
+	- It is used with POSIX AIO, *sendfile*, *splice* or *copy_file_range*.
+	- It is opened as a stream that can read, or as any stream where the library
+	  cannot follow stdio; see *libsyncshim*(7).
+	- It is a program's standard input or error, or its standard output where the
+	  library cannot follow stdio.
 
 *stopped*
 	The policy stops holding writes for the rest of the run, and the statistics warn.

@@ -1,7 +1,10 @@
-/* liburing, which makes its system calls inline. */
+/* Finding liburing's functions, for our wrappers and for the program. */
 #pragma once
 
 #include <stdbool.h>
+
+/* The real function, or NULL. */
+void *liburing_find(const char *name);
 
 bool liburing_is_wrapped(const char *name);
 

@@ -19,6 +19,7 @@ preload_sources = files(
   'namespace.c',
   'open.c',
   'resize.c',
+  'rings.c',
   'sandbox.c',
   'start.c',
   'stdio.c',

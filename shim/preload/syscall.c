@@ -254,14 +254,19 @@ static long observe(long number, const long *a)
     return pass_on(number, a);
 }
 
+/* Allocators come this way while they start, but never for these, and must not start us. */
+static NO_INLINE bool start_for(long number)
+{
+    return (number == SYS_fsync || number == SYS_fdatasync || number == SYS_syncfs ||
+            number == SYS_sync || number == SYS_sync_file_range || number == SYS_io_setup ||
+            number == SYS_io_uring_setup) &&
+           shim_ready();
+}
+
 WRAPPER(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {
-    /* Allocators come this way while they start, but never for these, and must not start us. */
-    bool starts = number == SYS_fsync || number == SYS_fdatasync || number == SYS_syncfs ||
-                  number == SYS_sync || number == SYS_sync_file_range || number == SYS_io_setup ||
-                  number == SYS_io_uring_setup;
     const long arguments[] = {a, b, c, d, e, f};
-    if (!shim_active() && !(starts && shim_ready()))
+    if (!shim_active() && (shim.phase == PHASE_IDLE || !start_for(number)))
         return pass_on(number, arguments);
     if (!inside_wrapper && has_wrapper(number, arguments))
         return call_uncancellably(number, arguments);
