@@ -22,8 +22,8 @@ struct series {
     _Atomic uint32_t next[3]; /* see enum series_list */
 };
 
-/* The run keeps statistics, so a shortcut must count its calls. */
-extern __attribute__((visibility("hidden"))) bool series_wanted;
+/* The run keeps statistics, so a shortcut must count its calls. Known from a policy's start on. */
+bool series_wanted(void);
 
 /*
  * This thread's series for the call, or NULL if there is no room. No other living thread may have

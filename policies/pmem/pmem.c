@@ -19,6 +19,7 @@ static const char *start(const struct step *step, bool first)
     page_size = (size_t)sysconf(_SC_PAGESIZE);
     windows_read_size_limit();
     hazard_slots_start();
+    pmem_shortcuts_start();
     return NULL;
 }
 

@@ -11,6 +11,13 @@
 #include "windows.h"
 #include "write.h"
 
+static bool counted;
+
+void pmem_shortcuts_start(void)
+{
+    counted = series_wanted();
+}
+
 static enum call implied_sync(const struct file *file)
 {
     return (file->flags & O_SYNC) == O_SYNC ? CALL_FSYNC : CALL_FDATASYNC;
@@ -138,7 +145,7 @@ ssize_t pmem_pwrite_at_once(const struct file *file, const void *buffer, size_t 
 {
     if (!is_steady(step, file, buffer, size, (uint64_t)offset))
         return otherwise(file->fd, buffer, size, offset);
-    if (series_wanted)
+    if (counted)
         return write_counted(file, buffer, size, offset, step, otherwise);
     char *to = window_find(file, file_state(step, file), (uint64_t)offset, size);
     if (!to) {
@@ -156,7 +163,7 @@ int pmem_sync_at_once(const struct file *file, enum call call, const struct step
     const struct pmem_file *state = state_if_governed(step, file);
     if (!state || why_sync_is_real(step->shared, state, call) != NOT_PASSED)
         return otherwise(file->fd, call);
-    if (series_wanted)
+    if (counted)
         return sync_counted(file, call, step, otherwise);
     libpmem.drain();
     return 0;

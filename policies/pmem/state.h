@@ -141,6 +141,7 @@ static inline void count_passed(const struct step *step, enum pmem_reason reason
 
 /* The callbacks that have files of their own. */
 policy_callback pmem_on_write, pmem_on_sync, pmem_on_map;
+void pmem_shortcuts_start(void);
 ssize_t pmem_pwrite_at_once(const struct file *file, const void *buffer, size_t size, off_t offset,
                             const struct step *step, pwrite_function *otherwise);
 int pmem_sync_at_once(const struct file *file, enum call call, const struct step *step,

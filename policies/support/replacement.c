@@ -1,10 +1,9 @@
 #include "replacement.h"
 
-#include <sys/statfs.h>
-
 #include <syncshim/owner.h>
 
 #include "reporter.h"
+#include "shim/base/file_systems.h"
 #include "shim/base/process.h"
 #include "shim/base/text.h"
 
@@ -42,21 +41,11 @@ static const struct {
 /* The file system's index among the obstacles, or 0. */
 static unsigned file_system_of(const struct file *file)
 {
-    /* Each entry is a device's number, shifted left, with the answer in its lowest byte. */
-    static _Atomic uint64_t known[16];
-    _Atomic uint64_t *slot = &known[(file->device ^ file->device >> 8) % LENGTH_OF(known)];
-    uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
-    if (entry >> 8 == file->device)
-        return entry & 0xff;
-    struct statfs system = {0};
-    if (this_process.confined || sys(SYS_fstatfs, file->fd, &system) < 0)
-        return 0;
-    unsigned found = 0;
+    uint32_t type = file_system_type(file->fd, file->device);
     for (unsigned i = FIRST_FILE_SYSTEM; i < LENGTH_OF(obstacles); i++)
-        if (obstacles[i].magic == (uint32_t)system.f_type)
-            found = i;
-    atomic_store_explicit(slot, file->device << 8 | found, memory_order_relaxed);
-    return found;
+        if (obstacles[i].magic == type)
+            return i;
+    return 0;
 }
 
 /* What keeps the call from having any effect on the file, or 0. */

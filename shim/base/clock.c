@@ -16,21 +16,14 @@ static uint64_t to_ns(struct timespec time)
 uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now = {0};
-    sys(SYS_clock_gettime, clock, &now);
+    if (!libc_clock_gettime || libc_clock_gettime(clock, &now) != 0)
+        sys(SYS_clock_gettime, clock, &now);
     return to_ns(now);
 }
 
 void clock_find_fallback(void)
 {
     libc_clock_gettime = libc_symbol("clock_gettime");
-}
-
-uint64_t clock_fallback_ns(void)
-{
-    struct timespec now;
-    if (libc_clock_gettime && libc_clock_gettime(CLOCK_MONOTONIC, &now) == 0)
-        return to_ns(now);
-    return clock_ns(CLOCK_MONOTONIC);
 }
 
 struct clock_sample clock_sample(void)

@@ -9,7 +9,7 @@
 /* The rate of the CPU's counter, in 32.32 fixed point. While it is 0, the counter is not used. */
 INTERNAL uint64_t clock_ns_per_tick;
 
-/* A system call, so not for the hot path. */
+/* A system call until clock_find_fallback(), so not for the hot path. */
 uint64_t clock_ns(clockid_t clock);
 
 struct clock_sample {
@@ -20,9 +20,8 @@ struct clock_sample {
 struct clock_sample clock_sample(void);
 uint64_t clock_calibrate(struct clock_sample since);
 
-/* Finds the vDSO's way to the time, for machines without a usable counter. */
+/* Finds the vDSO's way to the time, for the trace and for machines without a usable counter. */
 void clock_find_fallback(void);
-uint64_t clock_fallback_ns(void);
 
 static inline uint64_t counter_ticks(void)
 {
@@ -37,7 +36,7 @@ static inline uint64_t counter_ticks(void)
 
 static inline uint64_t clock_start(void)
 {
-    return unlikely(!clock_ns_per_tick) ? clock_fallback_ns() : counter_ticks();
+    return unlikely(!clock_ns_per_tick) ? clock_ns(CLOCK_MONOTONIC) : counter_ticks();
 }
 
 static inline uint64_t clock_between_ns(uint64_t start, uint64_t end)

@@ -20,50 +20,96 @@ enum { OWN_MACHINE = EM_AARCH64 };
 
 enum { MAX_INTERPRETERS = 4 }; /* as in the kernel */
 
-static bool read_at(long fd, void *buffer, size_t size, uint64_t offset)
+/* An executable's first bytes usually hold all that we want of it. */
+struct executable {
+    long fd, length;
+    union {
+        char text[1024];
+        Elf64_Ehdr elf;
+    };
+};
+
+static bool read_at(const struct executable *file, void *buffer, size_t size, uint64_t offset)
 {
-    return sys(SYS_pread64, fd, buffer, size, offset) == (long)size;
+    if (file->length < (long)size || offset > (uint64_t)file->length - size)
+        return sys(SYS_pread64, file->fd, buffer, size, offset) == (long)size;
+    memcpy(buffer, file->text + offset, size);
+    return true;
 }
 
-/* Reads the segment from the file, or from `loaded` unless that is NULL. */
-static bool has_go_note(long fd, const Elf64_Phdr *segment, const char *loaded)
+struct note {
+    Elf64_Nhdr header;
+    char name[4];
+};
+
+static bool is_from(const struct note *note, const char name[4])
 {
-    struct {
-        Elf64_Nhdr header;
-        char name[4];
-    } note = {0};
-    for (uint64_t at = 0; at + sizeof note <= segment->p_filesz && at < 4096;) {
-        if (loaded)
-            memcpy(&note, loaded + at, sizeof note);
-        else if (!read_at(fd, &note, sizeof note, segment->p_offset + at))
+    return memcmp(note->name, name, sizeof note->name) == 0;
+}
+
+static uint64_t size_of(const struct note *note)
+{
+    return sizeof note->header + ((note->header.n_namesz + 3UL) & ~3UL) +
+           ((note->header.n_descsz + 3UL) & ~3UL);
+}
+
+static bool has_note_at(const Elf64_Phdr *segment, uint64_t at)
+{
+    return at + sizeof(struct note) <= segment->p_filesz && at < 4096;
+}
+
+static bool has_go_note(const struct executable *file, const Elf64_Phdr *segment)
+{
+    struct note note = {0};
+    for (uint64_t at = 0; has_note_at(segment, at); at += size_of(&note)) {
+        if (!read_at(file, &note, sizeof note, segment->p_offset + at))
             return false;
-        if (memcmp(note.name, "Go\0", sizeof note.name) == 0)
+        if (is_from(&note, "Go\0"))
             return true;
-        at += sizeof note.header + ((note.header.n_namesz + 3UL) & ~3UL) +
-              ((note.header.n_descsz + 3UL) & ~3UL);
     }
     return false;
 }
 
+static void read_own_notes(const Elf64_Phdr *segment, const char *loaded, struct program *self)
+{
+    struct note note;
+    for (uint64_t at = 0; has_note_at(segment, at); at += size_of(&note)) {
+        memcpy(&note, loaded + at, sizeof note);
+        self->is_go |= is_from(&note, "Go\0");
+        if (is_from(&note, "GNU") && note.header.n_type == NT_GNU_BUILD_ID &&
+            note.header.n_descsz >= sizeof self->fingerprint &&
+            at + size_of(&note) <= segment->p_filesz)
+            memcpy(&self->fingerprint, loaded + at + sizeof note, sizeof self->fingerprint);
+    }
+}
+
 /* The first object is the program. A note outside every loaded segment is not in memory. */
-static int look_for_go(struct dl_phdr_info *program, size_t size, void *found)
+static int examine_self(struct dl_phdr_info *program, size_t size, void *result)
 {
     (void)size;
+    struct program *self = result;
+    const Elf64_Ehdr *header = NULL;
     const Elf64_Phdr *first = program->dlpi_phdr, *end = first + program->dlpi_phnum;
-    for (const Elf64_Phdr *note = first; note < end; note++)
-        for (const Elf64_Phdr *load = first; note->p_type == PT_NOTE && load < end; load++)
-            if (load->p_type == PT_LOAD && load->p_flags & PF_R && note->p_vaddr >= load->p_vaddr &&
+    for (const Elf64_Phdr *load = first; load < end; load++) {
+        if (load->p_type != PT_LOAD || !(load->p_flags & PF_R))
+            continue;
+        if (load->p_offset == 0 && load->p_filesz >= sizeof *header)
+            header = (const void *)(program->dlpi_addr + load->p_vaddr);
+        for (const Elf64_Phdr *note = first; note < end; note++)
+            if (note->p_type == PT_NOTE && note->p_vaddr >= load->p_vaddr &&
                 note->p_vaddr + note->p_filesz <= load->p_vaddr + load->p_filesz)
-                *(bool *)found |=
-                    has_go_note(-1, note, (char *)(program->dlpi_addr + note->p_vaddr));
+                read_own_notes(note, (char *)(program->dlpi_addr + note->p_vaddr), self);
+    }
+    /* Stripping keeps the build's id, but moves the table of sections. */
+    self->fingerprint = header && self->fingerprint ? self->fingerprint + header->e_shoff : 0;
     return 1;
 }
 
-bool program_self_is_go(void)
+struct program program_self(void)
 {
-    bool found = false;
-    dl_iterate_phdr(look_for_go, &found);
-    return found;
+    struct program self = {0};
+    dl_iterate_phdr(examine_self, &self);
+    return self;
 }
 
 /* The section's bytes in a file of `size` bytes, or NULL if they are not all there. */
@@ -95,26 +141,26 @@ static bool image_defines(const char *image, size_t size, const char *prefix)
     return false;
 }
 
-bool program_self_defines(const char *prefix)
+int program_self_defines(const char *prefix)
 {
     long fd = sys(SYS_openat, AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return false;
+        return (int)fd;
     long size = sys(SYS_lseek, fd, 0, SEEK_END);
     long image = sys(SYS_mmap, NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     sys(SYS_close, fd);
     if (image < 0)
-        return false;
+        return (int)image;
     bool found = image_defines((const char *)image, (size_t)size, prefix);
     sys(SYS_munmap, image, size);
     return found;
 }
 
 /* The names of the loaders are /lib/ld-musl-ARCH.so.1 and, for glibc, .../ld-linux-ARCH.so.N. */
-static bool has_other_libc(long fd, const Elf64_Phdr *segment)
+static bool has_other_libc(const struct executable *file, const Elf64_Phdr *segment)
 {
     char loader[128] = "";
-    sys(SYS_pread64, fd, loader, sizeof loader - 1, segment->p_offset);
+    read_at(file, loader, sizeof loader - 1, segment->p_offset);
 #ifdef __GLIBC__
     return strstr(loader, "/ld-musl-");
 #else
@@ -123,30 +169,32 @@ static bool has_other_libc(long fd, const Elf64_Phdr *segment)
 }
 
 /* The loader itself has no interpreter either, but has a name, and preloads when run by hand. */
-static bool has_library_name(long fd, const Elf64_Phdr *segment)
+static bool has_library_name(const struct executable *file, const Elf64_Phdr *segment)
 {
     Elf64_Dyn entry = {0};
     for (uint64_t at = 0; at < segment->p_filesz; at += sizeof entry)
-        if (!read_at(fd, &entry, sizeof entry, segment->p_offset + at) || entry.d_tag == DT_SONAME)
+        if (!read_at(file, &entry, sizeof entry, segment->p_offset + at) ||
+            entry.d_tag == DT_SONAME)
             break;
     return entry.d_tag == DT_SONAME;
 }
 
-static const char *format_obstacle(long fd, const Elf64_Ehdr *header)
+static const char *format_obstacle(const struct executable *file)
 {
+    const Elf64_Ehdr *header = &file->elf;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != OWN_MACHINE)
         return "is built for another architecture";
     bool dynamic = false;
     for (uint64_t i = 0; i < header->e_phnum; i++) {
         Elf64_Phdr segment = {0};
-        if (!read_at(fd, &segment, sizeof segment, header->e_phoff + i * header->e_phentsize))
+        if (!read_at(file, &segment, sizeof segment, header->e_phoff + i * header->e_phentsize))
             return NULL;
-        if (segment.p_type == PT_NOTE && has_go_note(fd, &segment, NULL))
+        if (segment.p_type == PT_NOTE && has_go_note(file, &segment))
             return "is written in Go, which makes its system calls without libc";
-        if (segment.p_type == PT_INTERP && has_other_libc(fd, &segment))
+        if (segment.p_type == PT_INTERP && has_other_libc(file, &segment))
             return "is built for another C library, and may not start with ours";
         if (segment.p_type == PT_INTERP ||
-            (!dynamic && segment.p_type == PT_DYNAMIC && has_library_name(fd, &segment)))
+            (!dynamic && segment.p_type == PT_DYNAMIC && has_library_name(file, &segment)))
             dynamic = true;
     }
     return dynamic ? NULL : "is statically linked";
@@ -169,25 +217,23 @@ static const char *privilege_obstacle(const char *path)
 
 const char *program_obstacle(const char *path)
 {
-    union {
-        char text[257]; /* the kernel reads 256 bytes of a script's first line */
-        Elf64_Ehdr elf;
-    } start;
-    char interpreter[sizeof start.text];
+    enum { FIRST_LINE = 256 }; /* as much of a script as the kernel reads */
+    char interpreter[FIRST_LINE + 1];
 
     for (int depth = 0; depth <= MAX_INTERPRETERS; depth++) {
-        long fd = sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (fd < 0)
+        struct executable start = {
+            .fd = sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+        if (start.fd < 0)
             return privilege_obstacle(path);
-        memset(&start, 0, sizeof start);
-        sys(SYS_pread64, fd, start.text, sizeof start.text - 1, 0);
+        start.length = sys(SYS_pread64, start.fd, start.text, sizeof start.text, 0);
         bool elf = memcmp(start.text, ELFMAG, SELFMAG) == 0;
-        const char *obstacle = elf ? format_obstacle(fd, &start.elf) : NULL;
-        sys(SYS_close, fd);
+        const char *obstacle = elf ? format_obstacle(&start) : NULL;
+        sys(SYS_close, start.fd);
         if (elf)
             return obstacle ? obstacle : privilege_obstacle(path);
         if (memcmp(start.text, "#!", 2) != 0)
             break;
+        start.text[FIRST_LINE] = '\0';
         const char *name = start.text + 2 + strspn(start.text + 2, " \t");
         struct text text = text_in(interpreter, sizeof interpreter);
         text_add_bytes(&text, name, strcspn(name, " \t\n"));

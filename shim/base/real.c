@@ -13,7 +13,7 @@ void *real_find(const char *name)
     static void *(*_Atomic look_up)(void *handle, const char *name);
     int saved = errno;
     if (!look_up) /* by its name, we would call our own wrapper */
-        look_up = symbol_beside(dlinfo, "dlsym");
+        look_up = symbol_beside_function(dlinfo, "dlinfo", "dlsym");
     void *function = look_up(RTLD_NEXT, name);
     errno = saved;
     return function;

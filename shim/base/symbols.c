@@ -1,6 +1,7 @@
 #include "symbols.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 
 bool same_name(const char *one, const char *other)
@@ -15,12 +16,8 @@ struct gnu_hash_table {
     uint64_t filter[]; /* then the buckets, then a word for each symbol, odd if a chain ends */
 };
 
-struct symbols symbols_of(uintptr_t base, const Elf64_Phdr *segments, unsigned count)
+static struct symbols symbols_in(uintptr_t base, const Elf64_Dyn *entry)
 {
-    const Elf64_Dyn *entry = NULL;
-    for (unsigned i = 0; i < count; i++)
-        if (segments[i].p_type == PT_DYNAMIC)
-            entry = (const void *)(base + segments[i].p_vaddr);
     struct symbols symbols = {.base = base};
     for (; entry && entry->d_tag != DT_NULL; entry++) {
         /* glibc turns most of these offsets into addresses, and musl turns none. */
@@ -35,6 +32,15 @@ struct symbols symbols_of(uintptr_t base, const Elf64_Phdr *segments, unsigned c
             symbols.hash = at;
     }
     return symbols;
+}
+
+struct symbols symbols_of(uintptr_t base, const Elf64_Phdr *segments, unsigned count)
+{
+    const Elf64_Dyn *dynamic = NULL;
+    for (unsigned i = 0; i < count; i++)
+        if (segments[i].p_type == PT_DYNAMIC)
+            dynamic = (const void *)(base + segments[i].p_vaddr);
+    return symbols_in(base, dynamic);
 }
 
 static void *definition(const struct symbols *symbols, uint32_t index, const char *name)
@@ -82,7 +88,28 @@ void *symbol_beside(const void *inside, const char *name)
     return symbols_find(&symbols, name);
 }
 
+void *symbol_beside_function(const void *function, const char *known_as, const char *name)
+{
+#ifdef __GLIBC__
+    /* Given an address in libc, dladdr() reads all its symbols, which takes 35 microseconds. */
+    Dl_info unused;
+    struct link_map *object = NULL;
+    dladdr1(same_name, &unused, (void **)&object, RTLD_DL_LINKMAP);
+    for (; object; object = object->l_next) {
+        struct symbols symbols = symbols_in(object->l_addr, object->l_ld);
+        const void *found = symbols_find(&symbols, known_as);
+        if (found == function)
+            return symbols_find(&symbols, name);
+        if (found)
+            break;
+    }
+#else
+    (void)known_as;
+#endif
+    return symbol_beside(function, name);
+}
+
 void *libc_symbol(const char *name)
 {
-    return symbol_beside(a64l, name); /* a function that no other library replaces */
+    return symbol_beside_function(a64l, "a64l", name); /* no other library replaces that one */
 }

@@ -24,5 +24,8 @@ bool same_name(const char *one, const char *other);
 /* The function that the object with the address `inside` itself exports as `name`, or NULL. */
 void *symbol_beside(const void *inside, const char *name);
 
+/* The same, but quicker, given a function that we import and its name. */
+void *symbol_beside_function(const void *function, const char *known_as, const char *name);
+
 /* The same for libc. */
 void *libc_symbol(const char *name);

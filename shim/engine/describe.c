@@ -1,11 +1,11 @@
 #include "describe.h"
 
 #include <sys/stat.h>
-#include <sys/statfs.h>
 
 #include "chain.h"
 #include "inodes.h"
 #include "open_flags.h"
+#include "shim/base/file_systems.h"
 #include "shim/base/paths.h"
 #include "shim/base/pointers.h"
 #include "shim/base/proc.h"
@@ -49,17 +49,7 @@ static bool is_pseudo_file_system(uint32_t magic)
 
 static bool holds_real_files(int fd, uint64_t device)
 {
-    /* Each entry is a device's number, shifted left, with the answer in its lowest bit. */
-    static _Atomic uint64_t known[16];
-    _Atomic uint64_t *slot = &known[(device ^ device >> 8) % LENGTH_OF(known)];
-    uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
-    if (entry >> 1 != device) {
-        struct statfs system = {0};
-        sys(SYS_fstatfs, fd, &system);
-        entry = device << 1 | !is_pseudo_file_system((uint32_t)system.f_type);
-        atomic_store_explicit(slot, entry, memory_order_relaxed);
-    }
-    return entry & 1;
+    return !is_pseudo_file_system(file_system_type(fd, device));
 }
 
 static bool identify(int fd, const struct stat *status, struct file *file)
@@ -88,6 +78,21 @@ static bool guess_identity(const struct origin *origin, struct file *file)
 
 /* ---- Which rule governs it ---- */
 
+/* Most opens are of a file that was opened before, and the built-in names are many. */
+static enum file_class class_of_known_path(const char *path, uint64_t hash)
+{
+    enum { CLASS_BITS = 3 };
+    _Static_assert(CLASS_COUNT <= 1 << CLASS_BITS, "an entry is a hash, then a class");
+    static _Atomic uint64_t known[1024];
+    _Atomic uint64_t *slot = &known[hash % LENGTH_OF(known)];
+    uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
+    if ((entry ^ hash) >> CLASS_BITS) {
+        entry = hash >> CLASS_BITS << CLASS_BITS | class_of_file(path, path, CLASS_OTHER);
+        atomic_store_explicit(slot, entry, memory_order_relaxed);
+    }
+    return entry % (1 << CLASS_BITS);
+}
+
 static enum file_class classify(const struct file *file, const char *opened, const char *resolved,
                                 bool holds_database)
 {
@@ -95,17 +100,19 @@ static enum file_class classify(const struct file *file, const char *opened, con
         return CLASS_DIR;
     if ((file->flags & O_TMPFILE) == O_TMPFILE)
         return CLASS_TEMP;
+    if (opened == resolved && !holds_database)
+        return class_of_known_path(resolved, file->path_hash);
     return class_of_file(opened, resolved, holds_database ? CLASS_DATA : CLASS_OTHER);
 }
 
 static void match(struct file *file, const char *opened, const char *resolved, bool holds_database)
 {
-    if (strcmp(opened, resolved) == 0)
+    if (opened != resolved && strcmp(opened, resolved) == 0)
         opened = resolved;
+    file->path_hash = text_hash(resolved);
     enum file_class class =
         shim.needs_paths ? classify(file, opened, resolved, holds_database) : CLASS_OTHER;
     file->class = (uint8_t) class;
-    file->path_hash = text_hash(resolved);
     file->rule =
         (uint16_t)rules_match_file(&this_run.rules, opened, resolved, class, &file->role_rules);
     if (!this_run.counting || (file->fd < 0 && !this_run.live))
@@ -139,6 +146,12 @@ bool describe_location(int fd, char path[PATH_MAX])
     return true;
 }
 
+/* Asking /proc costs more than an open. A rule or a policy that depends on the path always asks. */
+static bool path_is_only_for_statistics(void)
+{
+    return this_run.counting && !this_run.rules.selects_files && !this_run.live && !shim.owns_files;
+}
+
 /* `fd` leads to the file, which is not always `file->fd`. */
 static void match_descriptor(int fd, const struct origin *origin, struct file *file)
 {
@@ -147,13 +160,19 @@ static void match_descriptor(int fd, const struct origin *origin, struct file *f
     if (paths && origin && origin->path &&
         path_absolute(origin->directory, origin->path, paths->opened))
         opened = paths->opened;
-    if (paths && describe_location(fd, paths->resolved))
+    bool remembers = opened && path_is_only_for_statistics();
+    if (remembers && file_row_is_direct(opened, file))
+        resolved = opened;
+    else if (paths && describe_location(fd, paths->resolved))
         resolved = paths->resolved;
     else if (paths && !this_process.confined && !own_pid_namespace())
         note(INCIDENT_NO_PROC, this_process.program);
-    if (opened && resolved)
+    bool asked = opened && resolved && resolved != opened;
+    if (asked)
         file->symlink_dir = symlink_dir_note(opened, resolved);
     match_either(file, opened, resolved);
+    if (remembers && asked && strcmp(opened, resolved) == 0)
+        file_row_set_direct(file, true);
     paths_give(paths);
 }
 

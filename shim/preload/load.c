@@ -23,19 +23,36 @@ static void bound_to_libc(const char *cause)
     notify_all(NOTICE_BYPASSED);
 }
 
-/* Go and liburing make their system calls inline. */
-static void examine_program(void)
+/* Reading a program's symbols is slow, so the run remembers those that it has cleared. */
+static bool contains_liburing(uint64_t fingerprint)
 {
-    if (shim.owns_files && program_self_is_go())
+    struct run *run = this_run.segment;
+    _Atomic uint64_t *cleared =
+        &run->without_liburing[fingerprint % LENGTH_OF(run->without_liburing)];
+    if (fingerprint && *cleared == fingerprint)
+        return false;
+    int found = program_self_defines("io_uring_queue_init");
+    if (found == 0)
+        *cleared = fingerprint;
+    return found > 0;
+}
+
+/* Go and liburing make their system calls inline. */
+static void examine_program(bool unforeseen)
+{
+    struct program self = program_self();
+    if (self.is_go && shim.owns_files)
         notify_all(NOTICE_BYPASSED);
-    if (program_self_defines("io_uring_queue_init"))
+    if (self.is_go && this_run.counting && unforeseen)
+        note(INCIDENT_OPAQUE_PROGRAM, this_process.title);
+    if (contains_liburing(self.fingerprint))
         async_io_seen(INCIDENT_LINKED_LIBURING);
 }
 
-void announce_early_events(void)
+void announce_early_events(bool unforeseen)
 {
     if (shim.owns_files || this_run.counting)
-        examine_program();
+        examine_program(unforeseen);
     descriptors_learn_standard();
     if (early_cause)
         bound_to_libc(early_cause);

@@ -15,8 +15,11 @@ static inline bool shim_ready(void)
 /* lockf(-1, COPY_PROBE, 0) fails in libc, and gives COPY_PROBE in a copy of this library. */
 enum { COPY_PROBE = 0x53594e43 };
 
-/* Tells the policies of what came before start-up, such as files on the standard streams. */
-void announce_early_events(void);
+/*
+ * Tells the policies of what came before start-up, such as files on the standard streams.
+ * `unforeseen` says that no parent has warned of this program.
+ */
+void announce_early_events(bool unforeseen);
 
 /* ---- Forks (fork_handlers.c) ---- */
 

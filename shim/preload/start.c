@@ -10,7 +10,6 @@
 #include "shim/base/messages.h"
 #include "shim/base/paths.h"
 #include "shim/base/proc.h"
-#include "shim/base/program.h"
 #include "shim/base/real.h"
 #include "shim/base/text.h"
 #include "shim/engine/chain.h"
@@ -246,7 +245,7 @@ static void adopt_run(struct run *run)
 {
     this_run.dump_path = reference.dump_path;
     this_run.trace_path = reference.trace_path;
-    this_run.counting = series_wanted = run->counting;
+    this_run.counting = run->counting;
     this_run.tracing = reference.trace_path[0];
     clock_ns_per_tick = run->ns_per_tick;
     shim.name_epoch = &run->name_epoch;
@@ -358,14 +357,12 @@ __attribute__((constructor)) static void construct(int count, char **given)
         return;
     int saved = errno;
     load_policies_libraries();
-    announce_early_events();
+    announce_early_events(unforeseen);
     if (this_run.segment)
         launch_remember_library();
     if (this_run.counting)
         note_other_interposers();
-    if (this_run.counting && unforeseen && program_self_is_go())
-        note(INCIDENT_OPAQUE_PROGRAM, this_process.title);
-    if (this_run.counting && !clock_ns_per_tick)
+    if (this_run.tracing || (this_run.counting && !clock_ns_per_tick))
         clock_find_fallback();
     /* Tied to no library, it runs after every destructor, and some of those write and sync. */
     __cxa_atexit(at_exit, NULL, NULL);

@@ -1,6 +1,7 @@
 #include "members.h"
 
 #include <signal.h>
+#include <sys/shm.h>
 
 #include "shim/base/clock.h"
 #include "shim/base/proc.h"
@@ -100,9 +101,24 @@ static unsigned sweep(struct run *run, unsigned enough)
     return alive;
 }
 
+/*
+ * Saves a process its first look into /proc, which takes some 50 microseconds. The kernel gives the
+ * id of the segment's creator as this namespace knows it. Before Linux 4.17 it did not translate
+ * the id, so the parent must be a member too.
+ */
+static bool knows_members_by_their_ids(const struct run *run)
+{
+    struct shmid_ds status = {0};
+    pid_t parent = (pid_t)sys(SYS_getppid);
+    return parent > 0 && sys(SYS_shmctl, run->id, IPC_STAT, &status) == 0 &&
+           status.shm_cpid == run->first_pid && run_has_process(run, parent);
+}
+
 bool members_can_be_judged(const struct run *run)
 {
-    uint64_t own = run->pid_namespace ? own_pid_namespace() : 0;
+    if (!run->pid_namespace || knows_members_by_their_ids(run))
+        return true;
+    uint64_t own = own_pid_namespace();
     return !own || own == run->pid_namespace;
 }
 
@@ -111,7 +127,7 @@ void members_check_namespace(struct run *run)
     foreign = !members_can_be_judged(run);
 }
 
-/* Not until the first child: a process's first look into /proc takes some 20 microseconds. */
+/* Not until the first child, since a process's first look into /proc is slow. */
 static void note_pid_namespace(struct run *run)
 {
     if (!run->pid_namespace)
@@ -137,7 +153,7 @@ unsigned run_live_members(struct run *run)
     return members_can_be_judged(run) ? sweep(run, MAX_MEMBERS) : 1;
 }
 
-bool run_has_process(struct run *run, pid_t pid)
+bool run_has_process(const struct run *run, pid_t pid)
 {
     for (unsigned i = 0; i < slot_count(run); i++)
         if (is_process(run->members[i], pid) && !(run->members[i] & LEFT))

@@ -109,6 +109,7 @@ struct file_row {
     _Atomic bool mapped_writes;           /* it had a shared mapping that could be written */
     _Atomic uint64_t syncs_within_writes; /* counted as issued, and no system call of their own */
     _Atomic uint64_t untimed_bytes, untimed_syncs; /* issued to io_uring or kernel AIO */
+    _Atomic uint64_t reached_directly;             /* see file_row_is_direct() */
     struct row row; /* only syncs have histograms, and only while there is room */
 };
 
@@ -239,6 +240,7 @@ struct run {
     _Atomic bool spilled;                  /* `last_resort` is in use */
     _Atomic uint32_t given_to_uid;         /* the user that the segment was handed to, plus 1 */
     _Atomic uint64_t devices[MAX_DEVICES]; /* st_dev of the files written or synced; 0 ends it */
+    _Atomic uint64_t without_liburing[64]; /* fingerprints of programs: see load.c */
     struct incident_record incidents[INCIDENT_COUNT];
     _Atomic bool full[TABLE_COUNT];
     _Atomic uint64_t untimed[UNTIMED_COUNT];
@@ -261,6 +263,8 @@ struct run {
     struct plugin_record plugins[MAX_PLUGINS];
     char command[COMMAND_SIZE]; /* the first process's arguments, each ended by a NUL */
 
+    _Atomic uint64_t members[MAX_MEMBERS]; /* here, they need no page table of their own */
+
     struct {
         _Atomic uint64_t cursor; /* see trace.c */
         _Atomic bool emptied;    /* the file has lost an earlier run's rows */
@@ -268,7 +272,6 @@ struct run {
         char buffers[TRACE_BUFFERS][TRACE_BUFFER_SIZE];
     } trace;
 
-    _Atomic uint64_t members[MAX_MEMBERS];
     char slowest_paths[SLOWEST_ROOM][PATH_MAX];
 
     /* Every call is in exactly one role's row or in `last_resort`: these give the totals. */
@@ -352,5 +355,5 @@ void run_note(struct run *run, enum incident incident, const char *detail);
 /* ---- Members (members.c) ---- */
 
 /* True if `pid` is the run's first process, alive or not, or a member that has not left. */
-bool run_has_process(struct run *run, pid_t pid);
+bool run_has_process(const struct run *run, pid_t pid);
 unsigned run_live_members(struct run *run);

@@ -6,10 +6,13 @@
 
 enum { ALWAYS_TIMED = 1000, LONGEST_GAP = 256, RECENT = 8 };
 
-bool series_wanted;
-
 static THREAD_LOCAL struct series *recent[RECENT];
 static THREAD_LOCAL unsigned timed_here; /* up to ALWAYS_TIMED */
+
+bool series_wanted(void)
+{
+    return this_run.counting;
+}
 
 static void enlist(struct series *series, uint32_t ref, enum series_list list, arena_ref *head)
 {

@@ -42,6 +42,17 @@ def test_sort_says_that_a_static_child_stopped_it(scratch):
     assert shim.run(command, "sort", cwd=scratch).dump.warns("sort stopped")
 
 
+def test_a_stripped_copy_does_not_clear_a_program_of_liburing(scratch):
+    stripped, whole = program("hazards/stripped_ring"), program("hazards/linked_ring")
+    script = f"{stripped} file_first; {whole} file_first; {whole} file_first"
+    result = shim.run(
+        ["sh", "-c", f"{script}; {stripped} file_first; :"], cwd=scratch, strace=["openat"]
+    )
+    # The shell, the stripped program once, and the other each time.
+    assert sum("/proc/self/exe" in call.text for call in result.syscalls) == 4
+    assert "io_uring" in result.dump["unseen"]
+
+
 @pytest.mark.parametrize("rules", ["pass", "sort"])
 @pytest.mark.parametrize(
     "name, order", [("linked_ring", "file_first"), ("stripped_ring", "ring_first")]
