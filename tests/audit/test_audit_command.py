@@ -109,3 +109,9 @@ def test_a_signal_ends_the_command_and_the_report_follows(scratch):
 def test_mistakes_are_named(scratch, arguments, status, message):
     done = shim.tool("audit", *arguments, cwd=scratch, check=False)
     assert (done.returncode, done.stdout) == (status, "") and message in done.stderr
+
+
+def test_an_untimed_sync_is_not_an_unseen_one(scratch):
+    report = audit("--via=seccomp", "--", *python("mapped('a').flush()"), cwd=scratch)
+    assert found(report, scratch) == ["directory_unsynced a"]
+    assert sorted(codes(report)) == ["seccomp_presumed", "seccomp_untimed"]

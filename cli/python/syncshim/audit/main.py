@@ -24,7 +24,8 @@ Finds what POSIX allows a power cut to lose, though a file system may happen to
 save it: a file renamed before its sync, a new name whose directory was never
 synced, and a failed sync that was only repeated. The command's output goes to
 stderr. The status is 1 if there are findings. See syncshim-audit(1)."""
-HIDE_ONLY_WRITES = {"stdio", "mmap", "kernel_copy", "seccomp"}  # Of the words in `unseen`.
+# Of the words in a dump's `unseen`.
+HIDE_NO_SYNCS = {"stdio", "mmap", "kernel_copy", "seccomp", "seccomp_untimed"}
 LIMITING_CODES = {"stdio", "trace_lost", "sandbox", "no_proc", "long_path", "seccomp_untimed"}
 SEEN_BUT_UNGOVERNED = "seccomp_sync_writes"
 NAME_COLUMNS = ("target", "inode", "flags")
@@ -89,7 +90,7 @@ def add_dump(audit: Audit, path: Path) -> bool:
     if any(each.code == "seccomp" for each in dump.diagnostics):
         raise UserError(f"the run of {path} saw only syncs: record it with --watch-writes")
     lost = any(each.code in ("trace_lost", "sandbox") for each in dump.diagnostics)
-    return not lost and set(audit.unseen) <= HIDE_ONLY_WRITES
+    return not lost and set(audit.unseen) <= HIDE_NO_SYNCS
 
 
 def add_trace(audit: Audit, path: Path, sees_all_syncs: bool) -> None:
