@@ -150,7 +150,7 @@ def test_the_page_says_that_quick_calls_are_missing_even_if_all_are(scratch):
         ([row(0), row(1)[:5]], "t.json", "line 3: the row has 5 fields"),
         ([row(0, took_ms=-1)], "t.json", "line 2: the duration is negative"),
         ([row(0, pid=10**19)], "t.json", "line 2: a number is too large"),
-        ([row(0, call="")], "t.json", "line 2: no call is named"),
+        ([row(0, call="")], "t.json", "line 2: there is nothing under 'call'"),
         ([row(0)], "t.png", "must end in .html"),
     ],
 )

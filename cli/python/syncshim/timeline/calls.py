@@ -66,8 +66,8 @@ class Calls:
                 self.result.append(call.result)
             except OverflowError:
                 fault = "a number is too large"
-            if fault or call.duration_ns < 0 or not call.call:
-                fault = fault or ("the duration is negative" if call.call else "no call is named")
+            if fault or call.duration_ns < 0:
+                fault = fault or "the duration is negative"
                 raise UserError(f"{trace.path}, line {call.line}: {fault}")
             self.role.append(call.role.strip())
             self.call.append(call.call)
