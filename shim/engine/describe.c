@@ -161,7 +161,7 @@ static void match_descriptor(int fd, const struct origin *origin, struct file *f
         path_absolute(origin->directory, origin->path, paths->opened))
         opened = paths->opened;
     bool remembers = opened && path_is_only_for_statistics();
-    if (remembers && file_row_is_direct(opened, file))
+    if (remembers && path_is_direct(opened, file))
         resolved = opened;
     else if (paths && describe_location(fd, paths->resolved))
         resolved = paths->resolved;
@@ -172,7 +172,7 @@ static void match_descriptor(int fd, const struct origin *origin, struct file *f
         file->symlink_dir = symlink_dir_note(opened, resolved);
     match_either(file, opened, resolved);
     if (remembers && asked && strcmp(opened, resolved) == 0)
-        file_row_set_direct(file, true);
+        path_set_direct(file, true);
     paths_give(paths);
 }
 

@@ -20,7 +20,7 @@ ALWAYS_INLINE void conclude(const struct op *op, enum side side, ssize_t result,
     count_call(op, side, result, ns);
     count_if_slow(op, ns);
     if (unlikely(op->call == CALL_UNLINK))
-        file_row_set_direct(op->file, false);
+        path_set_direct(op->file, false);
     if (unlikely(op->file->role_rules))
         count_governed(op->file);
     if (unlikely(this_run.tracing))

@@ -245,31 +245,6 @@ uint32_t file_row_for(const char *path, const struct file *file)
     return file->class;
 }
 
-static uint64_t fingerprint_of(uint64_t path_hash, const struct file *file)
-{
-    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    return ((path_hash + file->device) * odd + file->number) * odd + file->name_epoch;
-}
-
-bool file_row_is_direct(const char *path, const struct file *file)
-{
-    struct run *run = this_run.segment;
-    uint64_t hash = text_hash(path), entry = 1;
-    for (size_t probe = 0; entry && probe < LENGTH_OF(run->file_index); probe++) {
-        entry = run->file_index[(hash + probe) % LENGTH_OF(run->file_index)];
-        if ((entry ^ hash) >> 32 == 0 && (uint32_t)entry < LENGTH_OF(run->files))
-            return run->files[(uint32_t)entry].reached_directly == fingerprint_of(hash, file);
-    }
-    return false;
-}
-
-void file_row_set_direct(const struct file *file, bool direct)
-{
-    if (file->row >= CLASS_COUNT)
-        this_run.segment->files[file->row].reached_directly =
-            direct ? fingerprint_of(file->path_hash, file) : 0;
-}
-
 const char *file_row_path(const struct file *file)
 {
     return this_run.counting ? path_in_row(file->row) : "";
@@ -279,6 +254,30 @@ void count_stdio_writes(const struct file *file)
 {
     this_run.segment->files[file->row].stdio_writes = true;
     this_run.segment->touched_files = true;
+}
+
+/* ---- Paths without symbolic links ---- */
+
+static uint64_t fingerprint_of(uint64_t path_hash, const struct file *file)
+{
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    return ((path_hash + file->device) * odd + file->number) * odd + file->name_epoch;
+}
+
+static _Atomic uint64_t *direct_path_at(uint64_t hash)
+{
+    return &this_run.segment->direct_paths[hash % LENGTH_OF(this_run.segment->direct_paths)];
+}
+
+bool path_is_direct(const char *path, const struct file *file)
+{
+    uint64_t hash = text_hash(path);
+    return *direct_path_at(hash) == fingerprint_of(hash, file);
+}
+
+void path_set_direct(const struct file *file, bool direct)
+{
+    *direct_path_at(file->path_hash) = direct ? fingerprint_of(file->path_hash, file) : 0;
 }
 
 /* ---- Rules ---- */

@@ -28,8 +28,8 @@ uint32_t file_row_for(const char *path, const struct file *file);
  * Whether `path` has led to this very inode through no symbolic link, with no rename in the run
  * since. An unlink must take that back, because the inode's number can come again.
  */
-bool file_row_is_direct(const char *path, const struct file *file);
-void file_row_set_direct(const struct file *file, bool direct);
+bool path_is_direct(const char *path, const struct file *file);
+void path_set_direct(const struct file *file, bool direct);
 
 /* The path in the file's row; empty if it has no row of its own. */
 const char *file_row_path(const struct file *file);

@@ -109,7 +109,6 @@ struct file_row {
     _Atomic bool mapped_writes;           /* it had a shared mapping that could be written */
     _Atomic uint64_t syncs_within_writes; /* counted as issued, and no system call of their own */
     _Atomic uint64_t untimed_bytes, untimed_syncs; /* issued to io_uring or kernel AIO */
-    _Atomic uint64_t reached_directly;             /* see file_row_is_direct() */
     struct row row; /* only syncs have histograms, and only while there is room */
 };
 
@@ -281,6 +280,7 @@ struct run {
     /* All but sync and syncfs are here too. Row c < CLASS_COUNT is class c's spill. */
     struct file_row files[CLASS_COUNT + MAX_FILE_ROWS];
     _Atomic uint64_t file_index[MAX_FILE_ROWS * 2];
+    _Atomic uint64_t direct_paths[1 << 13]; /* see path_is_direct() */
     _Atomic uint64_t matches[1 << 19]; /* the set of (rule, path) pairs behind `files` in tallies */
 
     _Alignas(4096) char arena[];

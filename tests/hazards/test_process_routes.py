@@ -43,7 +43,8 @@ def test_sort_says_that_a_static_child_stopped_it(scratch):
 
 
 def test_a_stripped_copy_does_not_clear_a_program_of_liburing(scratch):
-    stripped, whole = program("hazards/stripped_ring"), program("hazards/linked_ring")
+    stripped, whole = scratch / "stripped", program("hazards/linked_ring")
+    shim.bare(["strip", "-o", stripped, whole])  # It keeps the build id.
     script = f"{stripped} file_first; {whole} file_first; {whole} file_first"
     result = shim.run(
         ["sh", "-c", f"{script}; {stripped} file_first; :"], cwd=scratch, strace=["openat"]
