@@ -21,6 +21,8 @@ from support.build import TOOL
 SECONDS_A_CUT = {"sqlite": 0.3, "pgbench": 1.5}
 # Each pass writes the same 4 MiB again, so that the log grows and the data does not.
 REWRITE = "for n in $(seq {}); do head -c 4M /dev/zero 1<>file; sync file; echo $n; done"
+# Each of the disk's 256 connections keeps a buffer for its largest request. These passes fill them.
+WARM_UP = f"--prepare={REWRITE.format(64)}"
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def time_a_cut(options: argparse.Namespace, table: harness.Table) -> None:
 
 def rewriting(options: argparse.Namespace, cuts: int, passes: int) -> Cost:
     command = ["sh", "-c", REWRITE.format(passes)]
-    return crashtest(options, cuts, ["--duration=3600", "--check=true", "--", *command])
+    return crashtest(options, cuts, ["--duration=3600", WARM_UP, "--check=true", "--", *command])
 
 
 def growth(options: argparse.Namespace, table: harness.Table) -> None:
@@ -97,7 +99,7 @@ def growth(options: argparse.Namespace, table: harness.Table) -> None:
 
 def main() -> None:
     parser = harness.parser(__doc__, rounds=2)
-    parser.add_argument("--cuts", type=int, default=12, help="of each database; default 12")
+    parser.add_argument("--cuts", type=int, default=20, help="of each database; default 20")
     parser.add_argument("--duration", default="10", help="of each database's run; default 10")
     parser.add_argument("--passes", type=int, default=16, help="4 MiB of log each; default 16")
     options = parser.parse_args()
