@@ -146,8 +146,8 @@ Both need python3-psutil, python3-tabulate and python3-tqdm.
 
 *-d*, *--duration* _seconds_
 	The latest moment for a cut, counted from a workload's first acknowledged
-	commit, or from the start of a _command_. The default is 10. The kernel starts its
-	own writeback after 30 seconds, so use 60 or more to include its effects.
+	commit, or from the start of a _command_. The default is 10. The kernel starts
+	its own writeback after 30 seconds, so use 60 or more to include its effects.
 
 *--fault* *write-error*
 	Before each cut, fail one write of a file's data with EIO, below the kernel.
@@ -174,9 +174,9 @@ Both need python3-psutil, python3-tabulate and python3-tqdm.
 	Print JSON instead of the table.
 
 *-o*, *--output* _file_
-	Save the JSON in this file after every cut. *syncshim compare --crashtest*
-	can read it. If the file cannot be written, the cuts continue, and the exit
-	status is 125.
+	Save the JSON in this file as the cuts are made, and at the end. *syncshim
+	compare --crashtest* can read it. If the file cannot be written, the cuts
+	continue, and the exit status is 125.
 
 *--fail-on-loss*
 	Exit with status 1 if a cut lost a commit or was corrupt.
@@ -382,7 +382,8 @@ elsewhere outside the disk outlasts the cuts. Under *replay* that is limited to
 mount anything. The namespaces of *replay* guard against mistakes, and not
 against a hostile program.
 
-A run may print up to 64 MiB of acknowledgements.
+A run may print up to 64 MiB of acknowledgements. Its standard error and its logs
+are kept in memory, where *replay* has 1 GiB for them.
 
 The numbers of commits say nothing about speed. Use *syncshim-compare*(1) for
 that.

@@ -12,10 +12,10 @@ pytestmark = needs_disk
 
 def test_a_check_that_hangs_fails_and_the_next_cut_is_made():
     # It leaves a mark outside the disk, and a child that holds the disk.
-    check = "--check=[ -e /run/hung ] || { : >/run/hung; setsid sleep 9999 & sleep 9999; }"
+    check = "--check=[ -e /run/hung ] && exit 124; : >/run/hung; setsid sleep 9999 & sleep 9999"
     hung, following = variants("-n2", "--timeout=3", check, "--", "echo", "1")["pass"]["results"]
     assert hung["recovered"] and hung["damage"].startswith("--check did not end in 3 s")
-    assert following["intact"]
+    assert following["damage"] == "--check ended with status 124"
 
 
 def test_a_file_system_that_does_not_mount_has_lost_everything(scratch):
@@ -49,6 +49,12 @@ def test_a_log_that_fills_tmpdir_keeps_the_cuts_so_far(scratch):
     assert f"do not fit in {small}" in done.stderr and "set TMPDIR" in done.stderr
     assert [variant["cuts"] for variant in json.loads(saved.read_text())["variants"]] == [2, 0]
     assert "no cut was completed" in done.stdout
+
+
+def test_a_run_that_leaves_no_room_for_its_logs_is_named():
+    fill = "fallocate -l $(df -B1 --output=avail /run | tail -n 1) /run/log; echo 1"
+    done = crashtest("--check=true", "--", "sh", "-c", fill)
+    assert done.returncode == 125 and "have filled /run" in done.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["INT", "KILL"])

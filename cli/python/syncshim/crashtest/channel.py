@@ -18,7 +18,7 @@ class GuestError(Exception):
 
 
 class Channel:
-    """One end of a socket pair or a pipe. A child inherits the other, so nobody else can connect."""
+    """One end of a socket pair or a pipe. A child inherits the other, so nobody can connect."""
 
     def __init__(self, name: str, pipe: bool = False) -> None:
         self.name = name

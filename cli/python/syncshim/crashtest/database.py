@@ -13,14 +13,14 @@ from ..rules import plugin_list
 from ..steps import DAY, StepFailed, account_for, step_command, step_environment
 from ..workload import Workload
 from .results import Cut, as_ranges
-from .shell import FILES, LIBRARY, MOUNT_POINT, PATIENCE, TIMED_OUT, TOOL, Shell
+from .shell import FILES, LIBRARY, MOUNT_POINT, PATIENCE, TOOL, Shell
 from .witness import Witness
 
 DATA = f"{MOUNT_POINT}/data"
 RUN = "/run/workload"
 DUMP = f"{RUN}/stats.json"
 COMMIT_LOG = f"{FILES}/commit.log"
-LONGEST_QUOTE = 200
+LONGEST_QUOTE, LONGEST_COMPLAINT = 200, 1000
 
 # The dump is there if the run has ended. If not, any of its processes leads to the counters, and
 # under seccomp the supervisor does.
@@ -100,15 +100,15 @@ class Database:
         outcome = self.shell.run(self._command(name), limit, whole=listing)
         if outcome.status:
             how = f"ended with status {outcome.status}"
-            if outcome.status == TIMED_OUT:
+            if outcome.timed_out:
                 how = f"did not end in {limit:g} s; --timeout changes the limit"
             said = outcome.output.strip().splitlines()
-            said = [line for line in said if not (listing and is_number(line))]
+            said = [line[:LONGEST_COMPLAINT] for line in said if not (listing and is_number(line))]
             raise StepFailed("\n".join([f"{self.title(name)} {how}", *said[-8:]]))
         return outcome.output
 
     def prepare(self, say: Callable[[str], None]) -> None:
-        """Set the database up, and see its check pass, so that a later failure is the cut's doing."""
+        """Set the database up, and see its check pass, so that a later failure is the cut's."""
         self.make_directories()
         for name in ("setup", "start", "committed", "check", "stop"):
             if name in self.workload.steps:
@@ -145,7 +145,8 @@ class Database:
 
     def statistics(self) -> dict[str, Any] | None:
         """Stop every process, and return the library's dump, or None if none ran under it."""
-        self.shell.as_init("kill -STOP -1")
+        if self.shell.as_init(f"kill -STOP -1; echo >{FILES}/room && rm {FILES}/room").status:
+            raise StepFailed("the run's standard error and logs have filled /run: print less there")
         try:
             return dict(json.loads(self.shell.run(["sh", "-c", READ_STATISTICS]).output))
         except json.JSONDecodeError:

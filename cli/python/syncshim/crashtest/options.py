@@ -55,7 +55,7 @@ def add_options(parser: Parser) -> None:
     add("--fault", "KIND", "write-error fails a write before each cut", choices=["write-error"])
     add("--seed", "N", "chooses the moments (random)", type=int, default=random.randrange(10**6))
     add("--timeout", "SECONDS", "the longest that a step may take (600)", type=time_in_seconds)
-    add("-o --output", "FILE", "save the JSON there after every cut", type=Path)
+    add("-o --output", "FILE", "save the JSON there as the cuts are made", type=Path)
     add("--keep", "DIRECTORY", "save the images of the first cuts that did harm", type=path)
     add("--image", "FILE", "make no cut, but check an image that --keep saved", type=path)
     engines = ["auto", "replay", "guest"]

@@ -88,7 +88,7 @@ def _at_flushes(
 
 
 def spread(recording: Recording, fractions: Sequence[float], start: int, end: int) -> list[Point]:
-    """Return a point for each fraction of the time from start to end, which the run may fall short of.
+    """Return a point for each fraction of the time from start to end. The run may end sooner.
 
     Random moments rarely hit a short window, so three cuts in four are beside a flush. One of these
     favours the flushes with most to write, such as a checkpoint's among thousands for commits.

@@ -43,7 +43,8 @@ def _misplaced(said: str) -> str:
         if re.search("not found|no such file|cannot open", line, re.IGNORECASE):
             for word in re.findall(r"[^\s:'\"]+", line.replace(f"{DATA}/", "")):
                 if not os.path.isabs(word) and os.path.isfile(word):
-                    return f"\nthis runs in a directory on the test's disk, so write {os.path.abspath(word)}"
+                    whole = os.path.abspath(word)
+                    return f"\nthis runs in a directory on the test's disk, so write {whole}"
     return ""
 
 

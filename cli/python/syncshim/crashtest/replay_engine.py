@@ -68,7 +68,9 @@ class Trial:
             database.launch(witness)
         witness.listen(self.options.duration, attend)
         # The witness hears no more, so all that it has was printed before the log ends.
-        recording = Recording(rig.log_fd, witness, start, control.log_end, began, time.monotonic_ns())
+        recording = Recording(
+            rig.log_fd, witness, start, control.log_end, began, time.monotonic_ns()
+        )
         written = control.bytes_written - written
         control.fail_from, control.log_mode = 0, log.OFF
         failed = fault.file if fault else ""

@@ -88,7 +88,7 @@ class Rig:
     def read_ahead(self) -> None:
         """Cache a few files of middle size, in large requests.
 
-        A check that reads backwards, as SQLite's does, would make a trip to the plugin for each page.
+        A check that reads backwards, as SQLite's does, would go to the plugin for each page.
         """
         self.sandbox.as_init(READ_AHEAD)
 

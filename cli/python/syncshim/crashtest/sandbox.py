@@ -1,4 +1,4 @@
-"""Namespaces that keep the guest's promise at native speed: no network, and no change to the host."""
+"""Namespaces that keep the guest's promise at native speed: no network, no change to the host."""
 
 import os
 import shlex
@@ -18,10 +18,11 @@ from .channel import Channel, GuestError
 from .shell import FILES, MOUNT_POINT, Shell, gather_files
 
 DEVICE = "/dev/syncshim"
-STAGED = "/run/staged"  # In TMPDIR itself, the user's database may be hidden or out of a step's reach.
+# The copy of the user's database. In TMPDIR itself it may be hidden, or out of a step's reach.
+STAGED = "/run/staged"
 PROGRAMS = ("setpriv", "unshare", "pivot_root")
 OWN_PLACES = ("/dev", "/proc", "/run", "/sys")
-# What root may still do there. The rest, such as to mount or to set the clock, would reach the host.
+# What root may still do there. The rest, such as to mount or set the clock, would reach the host.
 CAPABILITIES = (
     "chown dac_override fowner fsetid kill setgid setuid setpcap setfcap net_bind_service net_raw "
     "ipc_lock ipc_owner lease sys_chroot sys_nice sys_ptrace sys_resource"
@@ -48,7 +49,8 @@ show() {
     fi
     [ -d "$1" ] && mkdir $n $n/lower $n/upper $n/work && mount -n --bind "$1" $n/lower &&
         chown --reference="$1" $n/upper && chmod --reference="$1" $n/upper &&
-        mount -n -t overlay -o nodev,lowerdir=$n/lower,upperdir=$n/upper,workdir=$n/work host "new$1"
+        layers=lowerdir=$n/lower,upperdir=$n/upper,workdir=$n/work &&
+        mount -n -t overlay -o nodev,$layers host "new$1"
 }
 show /
 """
@@ -144,7 +146,9 @@ class Sandbox(Shell):
 
 
 @contextmanager
-def sandbox(witness: Channel, plugins: Sequence[Path], device: Path, staged: str) -> Iterator[Sandbox]:
+def sandbox(
+    witness: Channel, plugins: Sequence[Path], device: Path, staged: str
+) -> Iterator[Sandbox]:
     """Make a sandbox that has `device` as DEVICE and `staged` as STAGED, and end it afterwards."""
     made = Sandbox(witness)
     try:

@@ -26,6 +26,7 @@ LAST_BYTES = 16384
 class Outcome:
     status: int
     output: str
+    timed_out: bool = False
 
 
 def gather_files(library: Path, tool: Path, plugins: Sequence[Path], directory: Path) -> None:
@@ -56,7 +57,7 @@ class Shell:
         return Outcome(int(self._shell.expect_line(deadline)), output.decode(errors="replace"))
 
     def run(self, command: list[str], timeout: float = PATIENCE, whole: bool = True) -> Outcome:
-        """Run any command as root, and return its output or the end of it. A timeout of 0 is none."""
+        """Run any command as root. Return its output or the end of it. A timeout of 0 is none."""
         # A file, since a daemon would go on writing into the answers to later commands.
         log = f"{FILES}/output"
         limited = shlex.join(["timeout", "--foreground", "--kill-after=5", str(timeout), *command])
@@ -66,8 +67,9 @@ class Shell:
             f"{limited} >{log} 2>&1 3>&-; s=$?; {show} {log}; rm {log}; (exit $s)",
             timeout + PATIENCE if timeout else FOR_EVER,
         )
-        if outcome.status == KILLED and 0 < timeout < time.monotonic() - began:
-            return Outcome(TIMED_OUT, outcome.output)  # It ignored the polite signal.
+        # It may have ignored the polite signal, or have ended early with such a status of its own.
+        if outcome.status in (TIMED_OUT, KILLED) and 0 < timeout < time.monotonic() - began:
+            return Outcome(TIMED_OUT, outcome.output, timed_out=True)
         return outcome
 
     def must(self, script: str) -> str:

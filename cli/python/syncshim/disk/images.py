@@ -1,4 +1,4 @@
-"""Turns a disk's image into what a power cut would have left, at the cost of the blocks that differ."""
+"""Turns an image into what a power cut would have left, at the cost of the blocks that differ."""
 
 import ctypes
 import os
@@ -34,7 +34,7 @@ def _zero(fd: int, offset: int, length: int) -> None:
 
 
 def _blocks(offset: int, length: int) -> Iterator[slice]:
-    """Split a write where the disk's blocks meet. Torn more finely, ext4's superblock would break."""
+    """Split a write at the disk's blocks. Torn more finely, ext4's superblock would break."""
     for start in range(-(offset % BLOCK), length, BLOCK):
         yield slice(max(start, 0), start + BLOCK)
 
@@ -42,7 +42,7 @@ def _blocks(offset: int, length: int) -> Iterator[slice]:
 class Replay:
     """Moves forward through a log. Both images begin as the disk was when the log began.
 
-    `flushed` has all that is durable so far. `served` is the plugin's, and is the same between cuts.
+    `flushed` has all that is durable so far. `served` is the plugin's, and equals it between cuts.
     """
 
     def __init__(self, log_fd: int, flushed: int, served: int) -> None:
