@@ -12,8 +12,8 @@ from support.policies import POLICIES
 from support.routes import WITNESSED, kernel_syncs
 
 PROGRAMS = (
-    "act descriptors edges open_routes pointers probe shuffle side_routes sync_routes threads".split()
-)
+    "act descriptors edges open_routes pointers probe shuffle side_routes sync_routes threads"
+).split()
 each_policy = pytest.mark.parametrize(
     "rules", [policy.rules for policy in POLICIES if "pmem" not in policy.rules]
 )
