@@ -154,10 +154,12 @@ Both need python3-psutil, python3-tabulate and python3-tqdm.
 	The program goes on, and what it has acknowledged is checked as usual. A
 	program that stops on the error has behaved well.
 
-	Each cut is then a run of its own, after one run without an error. The power
-	is cut just after the first acknowledgement that follows the error, and if
-	that does no harm, at the end of the run. This works on ext2, ext3, ext4 and
-	xfs.
+	Each cut is then a run of its own, after one run without an error. Harm may
+	pass, since a later write can mend it. So that run is checked at up to eight
+	moments: after the first acknowledgement that follows the error, six times
+	until the failed blocks are written again, and at the end. The result is the
+	first of these that shows harm, or else the last. This works on ext2, ext3,
+	ext4 and xfs.
 
 *--seed* _n_
 	Make the same choices as an earlier test with this seed. What the program is

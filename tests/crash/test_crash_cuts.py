@@ -199,6 +199,17 @@ def test_harm_from_a_failed_write_is_sought_after_the_next_acknowledgement(disk)
     assert (moment, first.position, first.printed, last.kind) == (failed_at, following, 4, "end")
 
 
+def test_harm_is_also_sought_until_the_failed_blocks_are_written_again(disk):
+    disk.add(log.FAILED, 5 * BLOCK, 2 * BLOCK)
+    for block in (5, 6, 7):
+        for _ in range(30):
+            disk.commit()
+        disk.write(block, 1, 2)
+    _, found = points.after_failure(disk.recording())
+    assert found == sorted(found)
+    assert [point.printed // 2 for point in found[:-1]] == [1, 10, 20, 30, 40, 50, 60]
+
+
 def test_the_log_is_not_held_in_memory(disk):
     for _ in range(2000):
         disk.commit()

@@ -2,11 +2,13 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..disk import log
 from ..disk.log import Record
 from .witness import MOST_OUTPUT, Witness
+
+LOOKS = 6  # The cuts that are spread over the time for which a failed write is missing.
 
 
 @dataclass(frozen=True, order=True)
@@ -115,18 +117,37 @@ def at_every_flush(recording: Recording) -> Iterator[Point]:
         yield recording.last()
 
 
+def _blocks(record: Record) -> range:
+    return range(record.offset // log.BLOCK, -(-(record.offset + record.length) // log.BLOCK))
+
+
+def _mended(recording: Recording, failed: Record) -> int:
+    """Return the time by which every block of a failed write was written again, or the end."""
+    stale = set(_blocks(failed))
+    for record in log.changes(recording.log_fd, failed.end, recording.end):
+        stale = {block for block in stale if block not in _blocks(record)}
+        if not stale:
+            return record.time
+    return recording.ended
+
+
 def after_failure(recording: Recording) -> tuple[int, list[Point]] | None:
     """Return when a write failed, and the points at which to look for harm.
 
-    One is just after the next acknowledgement, since a later write of the block may mend it.
+    Harm may pass. A database's log hides it until the next checkpoint, and a later write mends it.
     """
-    failed = None
-    for record in recording.records():
-        if record.kind == log.FAILED:
-            failed = record
-        elif failed and record.printed > failed.printed:
-            return failed.time, [recording.before(record, "after_error"), recording.last()]
-    return (failed.time, [recording.last()]) if failed else None
+    failed = next((each for each in recording.records() if each.kind == log.FAILED), None)
+    if not failed:
+        return None
+    later = log.records(recording.log_fd, failed.end, recording.end)
+    found = []
+    if heard := next((each for each in later if each.printed > failed.printed), None):
+        span = _mended(recording, failed) - heard.time
+        times = [heard.time + span * (n + 1) // LOOKS for n in range(LOOKS) if span > 0]
+        between = (point for point in _at_times(recording, times) if point.kind != "end")
+        found = [recording.before(heard, "after_error")]
+        found += [replace(point, kind="after_error") for point in between]
+    return failed.time, [*found, recording.last()]
 
 
 def share_kept(point: Point, chance: random.Random) -> float:
