@@ -481,7 +481,7 @@ syncshim compare -w pgbench-standby -O governed=standby -p pass -p noop
 
 The table's counts are the sums of both servers. A second table shows each
 server's rules, syncs, bytes and time in syncs. *-s* applies to both, and both
-get the integrity check.
+get the integrity check. The report's settings and counters are the primary's.
 
 A variant is durable only if both servers keep each commit. It is therefore not
 durable if *synchronous_commit* is *local* or *remote_write*.

@@ -79,7 +79,8 @@ def test_what_cannot_be_served_is_refused_before_the_setup(compare, arguments, c
     assert not (compare.directory / "began").exists()
 
 
-def test_a_step_that_overwrites_the_dump_costs_only_the_counts(compare):
-    workload = compare.workload("""[drive]\necho '{"calls": 1}' >"$SHIM_STATS" """)
+@pytest.mark.parametrize("command", ["""echo '{"calls": 1}'""", "yes [ | head -n 200000"])
+def test_a_step_that_overwrites_the_dump_costs_only_the_counts(compare, command):
+    workload = compare.workload(f'[drive]\n{command} >"$SHIM_STATS"')
     base, _ = compare.variants("-w", workload)
     assert "I/O partly unseen" in base["flags"]

@@ -21,7 +21,7 @@ def _parse(text: bytes) -> Dump:
     """Return nothing for a dump that a full disk cut short, or that a step overwrote."""
     try:
         dump = json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     whole = isinstance(dump, dict) and all(key in dump for key in NEEDED)
     return dump | {"files": []} if whole else {}
