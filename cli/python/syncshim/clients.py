@@ -47,7 +47,9 @@ def main(code: str) -> None:
     for microseconds, count in latencies.items():
         print("latency", microseconds, count)
     for whole in range(int(began * SLICES_A_SECOND) + 1, int(ended * SLICES_A_SECOND)):
-        print(f"rate {(whole + 0.5) / SLICES_A_SECOND - began:.6f}", slices[whole] * SLICES_A_SECOND)
+        print(
+            f"rate {(whole + 0.5) / SLICES_A_SECOND - began:.6f}", slices[whole] * SLICES_A_SECOND
+        )
 
 
 if __name__ == "__main__":

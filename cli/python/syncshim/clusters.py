@@ -76,7 +76,7 @@ def _configuration_of(data: Path) -> Path | None:
             if _data_of(path) == data:
                 return path
     # A copy of the data still names the file with which its original started.
-    return next(filter(os.path.isfile, (data / CONFIGURATION, *last)), None)
+    return next((path for path in (data / CONFIGURATION, *last) if os.path.isfile(path)), None)
 
 
 def _locate(given: Path) -> Cluster:
@@ -163,5 +163,6 @@ def require_stopped(cluster: Cluster) -> None:
     raise UserError(
         f"the cluster in {cluster.data} is running, as process {pid}. Stop it, or make a copy with "
         f"`pg_basebackup -c fast {address or '-D'} COPY`"
-        f"{' and a -T OLD=NEW for each tablespace' * mapped}{settings_too}, and give -O cluster=COPY"
+        f"{' and a -T OLD=NEW for each tablespace' * mapped}{settings_too}, "
+        "and give -O cluster=COPY"
     )

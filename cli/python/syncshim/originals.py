@@ -172,7 +172,8 @@ def inputs(workload: Workload) -> list[Path]:
 
 def holder(kept: Iterable[Path], path: Path) -> Path | None:
     """Return the one of `kept` that is `path`, or holds it."""
-    return next(filter(Path(os.path.realpath(path)).is_relative_to, kept), None)
+    real = Path(os.path.realpath(path))
+    return next((each for each in kept if real.is_relative_to(each)), None)
 
 
 def protect(kept: list[Path], written: Iterable[Path | None]) -> None:

@@ -24,7 +24,7 @@ def _parse(text: bytes) -> Dump:
     except (ValueError, RecursionError):
         return {}
     whole = isinstance(dump, dict) and all(key in dump for key in NEEDED)
-    return dump | {"files": []} if whole else {}
+    return {**dump, "files": []} if whole else {}
 
 
 def _read(path: Path) -> Dump:
