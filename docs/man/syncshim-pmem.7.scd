@@ -176,9 +176,10 @@ The statistics show the mode in which the policy worked. They warn if it is
 Each process pays once for every page that it maps. A short-lived PostgreSQL
 backend therefore never reaches full speed.
 
-Counting and timing a copy costs about as much as the copy itself, and *syncshim
-run* always keeps statistics. To measure a tight loop, use LD_PRELOAD without
-SYNCSHIM_STATS or SYNCSHIM_TRACE; see *libsyncshim*(7).
+Timing a copy costs about as much as the copy itself. The statistics therefore count
+every write and sync, but time only a sample of those that stay out of the kernel;
+see *syncshim-stats*(5). A trace or *--live* has every call timed, which at least
+doubles its cost.
 
 # CALLS THAT STILL GO TO THE KERNEL
 

@@ -2,10 +2,12 @@
 
 import sys
 
+import pytest
 from support import shim
 from support.build import BUILD, ROOT
 
 
+@pytest.mark.full
 def test_strace_finds_nothing_of_redis_unseen():
     command = [sys.executable, ROOT / "bench/databases.py", "--seconds=1", "redis"]
     lines = shim.bare(command, env={"SYNCSHIM_BUILD": str(BUILD)}, timeout=300).stdout.splitlines()
