@@ -122,7 +122,8 @@ not listed here, see *Your own classes*. In these names, N stands for a number.
 	- MongoDB: \*.wt
 	- DuckDB: \*.duckdb, and a database of any other name by its header
 	- etcd: the database and the snapshots in member/snap
-	- bbolt: \*.bolt, \*.boltdb and \*bolt.db
+	- bbolt: \*.bolt, \*.boltdb, \*bolt.db, and a database of any other name by its
+	  header
 
 *temp*
 	A file that the database does not need after a crash. A database's file that

@@ -86,6 +86,23 @@ def test_duckdb_is_told_by_its_header(header, classes, expected, scratch):
     assert dump.in_class(expected, "fsync") == 1
 
 
+@pytest.mark.full
+def test_bbolt_is_told_by_its_header(scratch):
+    """etcd's store is a bbolt file, and the supervisor sees only the name that a link leads to."""
+    (scratch / "member/snap").mkdir(parents=True)
+    (scratch / "member/snap/db").symlink_to(scratch / "any")
+    script = """
+        peer=unix://127.0.0.2:0 client=unix://127.0.0.1:0
+        etcd --data-dir=. --initial-cluster=default=$peer \\
+            --listen-peer-urls=$peer --initial-advertise-peer-urls=$peer \\
+            --listen-client-urls=$client --advertise-client-urls=$client 2>log &
+        until grep -qs 'serving .*client' log; do kill -0 $! || exit; sleep 0.1; done
+        kill $!; wait"""
+    shim.tool("run", "--via=seccomp", "-o", "dump.json", "--", "sh", "-c", script, cwd=scratch)
+    classes = classes_in(Dump.read(scratch / "dump.json"))
+    assert classes["any"] == "data" and "wal" in classes.values()
+
+
 @pytest.mark.parametrize(
     "rules, script, blamed",
     [
@@ -105,5 +122,7 @@ def test_duckdb_is_told_by_its_header(header, classes, expected, scratch):
 def test_a_class_rule_that_misses_most_syncs_says_so(rules, script, blamed, scratch):
     dump = shim.run(act(script), rules, cwd=scratch).dump
     found = [each for each in dump["diagnostics"] if each["code"] == "syncs_ungoverned"]
-    assert [(each["subject"], each["count"]) for each in found] == ([(blamed, 20)] if blamed else [])
+    assert [(each["subject"], each["count"]) for each in found] == (
+        [(blamed, 20)] if blamed else []
+    )
     assert dump.warns("--class") == (blamed == "other")

@@ -14,16 +14,15 @@ SMALL = {
     "redis": [],
     "rocksdb": ["-Okeys=1000"],
     "etcd": [],
-    "mongodb": ["-Orows=1000"],
+    "mongodb": ["-Orows=10000"],
 }
 DAMAGING = """
 [workload]
 extends = {name}
 
 [commit]
-for file in "$DATA"/{file}; do
-	yes | dd of="$file" bs=4k seek=1 count=32 iflag=fullblock conv=notrunc,fsync
-done
+largest=$(ls -S "$DATA"/{file} | head -n 1)
+yes | dd of="$largest" bs=4k {blocks} iflag=fullblock conv=notrunc,fsync
 echo 0
 sleep 60
 """
@@ -73,13 +72,33 @@ def test_each_commit_syncs_the_log_unless_the_database_is_told_not_to(name, shor
 
 @pytest.mark.long
 @needs_disk
-@pytest.mark.parametrize("name, file", [("mariadb", "sbtest/sbtest1.ibd"), ("mongodb", "index-*")])
-def test_a_damaged_file_counts_as_corrupt(name, file, variants, scratch):
-    """The damage is done just before the cut, and only a check of the whole file meets it."""
-    (scratch / "damaging.workload").write_text(DAMAGING.format(name=name, file=file))
+@pytest.mark.parametrize(
+    "name, file, blocks, words",
+    [
+        ("mariadb", "sbtest/*.ibd", "seek=2 count=32", "sbtest1"),
+        ("mongodb", "collection-*", "seek=12 count=1", "checksum"),
+    ],
+    ids=["mariadb", "mongodb"],
+)
+def test_the_check_notices_damage_and_names_it(name, file, blocks, words, variants, scratch):
+    text = DAMAGING.format(name=name, file=file, blocks=blocks)
+    (scratch / "damaging.workload").write_text(text)
     options = ("--json", "--engine=replay", "-ppass", "--cuts=1", "--duration=1")
     (variant,) = variants("crashtest", name, *options, "--workload=./damaging.workload")
-    assert variant["corrupt"] == 1, variant
+    damage = variant["results"][0]["damage"]
+    assert variant["corrupt"] == 1 and damage.startswith("[check]") and words in damage, damage
+
+
+@pytest.mark.parametrize(
+    "mistake, words",
+    [
+        ("-sno-such=1", "not defined: -no-such"),
+        ("-Okeys=0", "keys must be at least 1"),
+    ],
+)
+def test_etcd_names_a_mistake(mistake, words, scratch):
+    done = shim.tool("compare", "-wetcd", *BRIEF[1:], mistake, cwd=scratch, check=False)
+    assert done.returncode and words in done.stderr, done.stderr
 
 
 def test_a_missing_mongod_is_sought_in_conda_forge(scratch):
