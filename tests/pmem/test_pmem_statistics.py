@@ -6,7 +6,8 @@ from support import shim
 
 WORK = """
 import threading
-fd = create(); other = create("g.dat", flags=O_RDWR | O_SYNC); log = create("h.dat", flags=O_RDWR | O_DSYNC)
+fd = create(); other = create("g.dat", flags=O_RDWR | O_SYNC)
+log = create("h.dat", flags=O_RDWR | O_DSYNC)
 def work():
     for turn in range(1500):
         commit(fd)
