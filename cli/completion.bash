@@ -65,6 +65,7 @@ _syncshim() {
     _syncshim_inner_command && return
     case $command:$prev:$cur in
     *:--via:*) _syncshim_offer "preload seccomp" ;;
+    *:--dump:*) _filedir json ;;
     stats:-p:*) _syncshim_offer "$(_syncshim_runs)" && _filedir json ;;
     *:--engine:*) _syncshim_offer "auto replay guest" ;;
     *:--fault:*) _syncshim_offer write-error ;;

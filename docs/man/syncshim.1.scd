@@ -111,14 +111,16 @@ standard error.
 *--slower-than* _time_
 	Give the trace only the calls that took longer than _time_, such as *5ms*.
 	A quicker call then costs no system call and no lock, so the trace can stay
-	on. The statistics still count every call. *syncshim audit* refuses such a
-	trace, because it needs every call.
+	on. A call that took 1 ms or more is written at once, so you can read the
+	trace while the run goes on. The statistics still count every call.
+	*syncshim audit* refuses such a trace, because it needs every call.
 
 *--live*
 	Let *syncshim set* change the rules while the command runs.
 
 *-q*, *--quiet*
-	Do not print the table. A dump that you asked for is still written.
+	Do not print the table, or the warnings at its end. A dump that you asked for
+	is still written, and has the warnings.
 
 *--via* *preload*|*seccomp*
 	How calls are caught. The default is the preloaded library. *seccomp* reaches
@@ -175,9 +177,11 @@ syncshim run --live -o run.json -- postgres -D data &
 syncshim set $(head -1 data/postmaster.pid) 'delay:time=20ms@class=wal'
 ```
 
-*set* replaces the rules of the run that the process _pid_ belongs to. The run
-must have been started with *--live* or SYNCSHIM_LIVE=1. Only the run's user and
-root can change it. If the run has changed from root to another user, both can.
+*set* replaces the rules of a run. _pid_ may be any process of the run, or the
+*syncshim run* that started it. If the run is in a container, run *set* inside
+it. The run must have been started with *--live* or SYNCSHIM_LIVE=1. Only the
+run's user and root can change it. If the run has changed from root to another
+user, both can.
 
 Every call that begins after *set* has returned follows the new rules, in every
 process, including those that start later. A call that is under way finishes
@@ -186,8 +190,12 @@ If *set* refuses a change, it says why and exits with 125, and the rules stay as
 they were. If it is killed, the change has either happened whole or not at all.
 
 Policies count from zero at each change, so *fail:times=1* fails one more call
-each time that you set it. The dump lists which rules held when, and is durable
-only if all of them were. *top* and *stats* show the rules that are in force.
+each time that you set it. *top* and *stats* show the rules that are in force.
+The dump lists which rules held when, and keeps the figures of the latest 32 sets.
+
+*set* warns if the new rules are not durable. Going back to durable rules does not
+make up for the syncs that were dropped, so the dump is durable only if all its
+rules were.
 
 *--plugin* _file_
 	A plug-in whose policy the rules name. *set* loads it to check the options.
@@ -244,6 +252,7 @@ does that as the user who owns the run.
 
 *-f*, *--files* _n_|*all*
 	The number of files that the table or the metrics show. The default is 10.
+	The busiest files change over time, so give 0 for metrics that you store.
 
 *-o*, *--output* _dump_
 	Write the dump of an orphaned run to this file, instead of the file that the
@@ -286,17 +295,19 @@ syncshim timeline trace.csv -o trace.html
 ```
 
 *timeline* shows when the calls of a trace were slow, and in which processes and
-files. It reads a trace that a spreadsheet has saved again too.
+files. A _trace_ of *-* is read from standard input. It also reads a trace that a
+spreadsheet has saved again, and warns if the times have lost their decimals.
 
 *-o*, *--output* _file_
 	The file to write. Its name must end in *.html* or *.json*. Repeat the
 	option to write both.
 
 The HTML file is one page that needs no script and no network. It has a chart of
-latency over time for each class of file and for each role, and a table of the
-slowest calls. The trace's time is cut into 240 intervals. For each, a chart shows
-the slowest sync, write, read and other call, and the median sync. If there are
-more than 12 roles, those that spent the least time in calls share one chart.
+latency over time for each class of file and for each role, and a table of the 20
+slowest calls, with their times in UTC. The trace's time is cut into 240
+intervals. For each, a chart shows the slowest sync, write, read and other call,
+and the median sync. If there are more than 12 roles, those that spent the least
+time in calls share one chart.
 
 The JSON file is in the Trace Event format, which Perfetto and chrome://tracing
 open. Each call is one complete event, with *ts* and *dur* in microseconds from
@@ -324,8 +335,9 @@ with *strace*(1) attached. The command's output goes to standard error, and it
 runs several times slower than usual. *doctor* then compares the syncs and
 written bytes that the library issued with those that the kernel received, and
 lists the files on which they differ. This reveals direct system calls, static
-child processes, stdio, and other libraries that drop syncs. *doctor* also
-reports any use of io_uring or kernel AIO, and the library's own warnings.
+child processes, stdio where the library cannot follow it, and other libraries
+that drop syncs. *doctor* also reports any use of io_uring or kernel AIO, which
+most policies cannot govern, and the library's own warnings.
 
 The last line of the output is the verdict:
 
