@@ -79,6 +79,13 @@ def test_what_cannot_be_served_is_refused_before_the_setup(compare, arguments, c
     assert not (compare.directory / "began").exists()
 
 
+def test_a_python_client_that_fails_gives_its_reason(compare):
+    workload = compare.workload("[drive]\npython_clients python3 'def connect(): 1 / 0'")
+    base, _ = compare.variants("-w", workload, check=False)
+    assert "a client failed: ZeroDivisionError" in base["failure"]
+    assert "Traceback" not in base["failure"]
+
+
 @pytest.mark.parametrize("command", ["""echo '{"calls": 1}'""", "yes [ | head -n 200000"])
 def test_a_step_that_overwrites_the_dump_costs_only_the_counts(compare, command):
     workload = compare.workload(f'[drive]\n{command} >"$SHIM_STATS"')

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.full
 SMALL = ("-w", "pgbench-standby", "-O", "scale=1", "-O", "clients=1", "-s", "shared_buffers=16MB")
 
 
-@pytest.mark.parametrize("governed", ["primary", "standby"])
+@pytest.mark.parametrize("governed", [pytest.param("primary", marks=pytest.mark.long), "standby"])
 def test_only_the_governed_server_follows_the_policy(compare, governed):
     outputs = ("--report", "r.html", "--csv", "r.csv", "-o", "r.json")
     base, noop = compare.variants(*SMALL, "-O", f"governed={governed}", *outputs)

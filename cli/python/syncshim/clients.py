@@ -38,7 +38,10 @@ def main(code: str) -> None:
         sys.exit("clients must be at least 1")
     # Threads would take turns at the interpreter, and count the wait as latency.
     with ProcessPoolExecutor(clients, multiprocessing.get_context("fork")) as pool:
-        starts, ends, each_latencies, each_slices = zip(*pool.map(run_client, [code] * clients))
+        try:
+            starts, ends, each_latencies, each_slices = zip(*pool.map(run_client, [code] * clients))
+        except Exception as error:  # Its traceback would show only the pool's code.
+            sys.exit(f"a client failed: {type(error).__name__}: {error}")
     began, ended = min(starts), max(ends)
     latencies: Counter[int] = sum(each_latencies, Counter())
     slices: Counter[int] = sum(each_slices, Counter())
