@@ -140,6 +140,19 @@ __attribute__((noinline)) static void note_use(const struct op *op, uint64_t byt
         note_device(op->file->device);
 }
 
+ALWAYS_INLINE struct cell *file_cell(const struct file *file, unsigned shard, enum call call,
+                                     enum side side)
+{
+    struct run *run = this_run.segment;
+    struct cell *cell =
+        cell_in(&run->files[file_row_index(file)].row, shard, call, side, ROOM_FOR_FILES);
+    if (unlikely(!cell)) {
+        run_note_full(run, TABLE_FILES);
+        cell = cell_in(&run->files[file->class].row, 0, call, side, ROOM_FOR_SPILL_ROWS);
+    }
+    return cell;
+}
+
 ALWAYS_INLINE void count_in_rows(const struct file *file, enum call call, enum side side,
                                  struct amount amount)
 {
@@ -153,17 +166,13 @@ ALWAYS_INLINE void count_in_rows(const struct file *file, enum call call, enum s
         run->spilled = true;
         run_note_full(run, TABLE_ROLES);
     }
+    /* Both cells are found before any locked add, so that their cache misses overlap. */
+    struct cell *of_file = file->kind == FILE_NONE ? NULL : file_cell(file, shard, call, side);
+    if (of_file)
+        __builtin_prefetch(of_file, 1);
     count(cell, amount);
-    if (file->kind == FILE_NONE)
-        return;
-
-    cell = cell_in(&run->files[file_row_index(file)].row, shard, call, side, ROOM_FOR_FILES);
-    if (unlikely(!cell)) {
-        run_note_full(run, TABLE_FILES);
-        cell = cell_in(&run->files[file->class].row, 0, call, side, ROOM_FOR_SPILL_ROWS);
-    }
-    if (cell)
-        count(cell, amount);
+    if (of_file)
+        count(of_file, amount);
 }
 
 ALWAYS_INLINE void count_op(const struct op *op, enum side side, struct amount amount)
