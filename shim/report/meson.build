@@ -1,6 +1,7 @@
 report_sources = files(
   'dump.c',
   'finish.c',
+  'incidents.c',
   'json.c',
   'model.c',
   'moments.c',
