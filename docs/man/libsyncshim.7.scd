@@ -181,13 +181,16 @@ as it would on a kernel without these interfaces.
 *noop* turns a sync in a ring into a NOP, and one for kernel AIO into a read or
 write of no bytes. The program gets its completion as usual. A sync stays real,
 and is counted as issued, in a polled or restricted ring, and when kernel AIO
-syncs a directory or runs in a sandbox.
+syncs a directory or runs in a sandbox. So does one that signals an eventfd, until
+the process has called *io_getevents*.
 
 These uses of io_uring are neither counted nor governed:
 
-- requests for registered files;
+- requests for registered files, or for a descriptor that the same submission
+  closes first;
 - operations other than reads, writes and syncs, such as opens and renames;
-- a ring that the program fills without liburing, as fio does;
+- a ring that the program fills without liburing, as fio does, or submits with
+  *io_uring_enter*;
 - a liburing that is linked statically, or whose functions the program finds with
   *dlsym*(3). Such a ring cannot be refused either, except by *--via seccomp*.
 
@@ -240,9 +243,8 @@ unless a policy is meant to change them. These differences remain:
 - If a policy rewrites *aio_fsync*, the sync is finished when the call returns.
   Otherwise only the time to queue it is counted.
 - If the library changes a request's sync, the entry in the ring shows the change.
-  A control block of kernel AIO shows it only during *io_submit*, so a thread that
-  reaps another's events without *io_getevents* must not reuse the block before that
-  call has returned.
+  A control block of kernel AIO shows it only during *io_submit*, so only a thread
+  that reaps another's events without *io_getevents* can see it.
 - With musl, a weak reference to one of liburing's functions finds the library's
   wrapper. Without liburing, that returns ENOSYS.
 

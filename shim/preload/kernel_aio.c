@@ -58,6 +58,8 @@ static struct change {
     const struct control_block *_Atomic block;
 } changes[64];
 
+static _Atomic bool collects_events; /* by the system call, where we can keep them back */
+
 static void pause_briefly(void)
 {
     sys(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000}, NULL);
@@ -76,23 +78,38 @@ static struct change *claim_change(void)
 
 void kernel_aio_collected(const void *events, long count)
 {
+    if (!collects_events)
+        collects_events = true;
     for (size_t i = 0; shim.changes_flags && i < LENGTH_OF(changes); i++)
         for (long e = 0; e < count && changes[i].process == this_process.pid; e++)
             while (changes[i].block == ((const struct event *)events)[e].block)
                 pause_briefly();
 }
 
-/* The kernel has no empty command, and refuses even an empty read of a directory. */
+/*
+ * The kernel has no empty command, and refuses even an empty read of a directory. A thread that an
+ * eventfd wakes may read the event from the ring by itself, and would then find the block changed.
+ */
 static bool can_empty(const struct control_block *block, const struct file *file)
 {
     return file->kind != FILE_DIRECTORY && !block->buffer && !block->size && !block->offset &&
-           !block->write_flags && block->flags <= SIGNALS_EVENT_FD;
+           !block->write_flags && block->flags <= (collects_events ? SIGNALS_EVENT_FD : 0);
 }
 
-static bool needs_change(const struct control_block *block, struct async_request *request)
+/* The kernel stores to `key` too, and answers EFAULT if it cannot. */
+static bool is_writable(struct control_block *block)
+{
+    uint32_t key = block->key;
+    if (sys(SYS_getcpu, &block->key, NULL, NULL) != 0)
+        return false;
+    block->key = key;
+    return true;
+}
+
+static bool needs_change(struct control_block *block, struct async_request *request)
 {
     if (async_decide(request) && !this_process.confined &&
-        (!request->emptied || can_empty(block, &request->file)))
+        (!request->emptied || can_empty(block, &request->file)) && is_writable(block))
         return true;
     async_leave_unchanged(request);
     return false;
@@ -110,9 +127,14 @@ static long submit_changed(long context, struct control_block **place,
     block->write_flags = request->kernel_write_flags;
     if (request->emptied)
         block->command = (request->file.kernel_flags & O_ACCMODE) == O_WRONLY ? PWRITE : PREAD;
+    struct control_block changed = *block;
+    changed.key = 0; /* as the kernel sets it */
     long result = sys(SYS_io_submit, context, 1, place);
-    block->write_flags = original.write_flags;
-    block->command = original.command;
+    /* A thread that reads the ring of events by itself may have filled the block anew. */
+    if (memcmp(block, &changed, sizeof changed) == 0) {
+        block->write_flags = original.write_flags;
+        block->command = original.command;
+    }
     change->block = NULL;
     change->process = 0;
     signals_restore(signals);

@@ -1,23 +1,40 @@
 #include "liburing.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "shim/base/symbols.h"
 #include "wrapper.h"
 
+struct search {
+    const char *name;
+    void *found;
+};
+
+static int look_in_object(struct dl_phdr_info *object, size_t size, void *state)
+{
+    (void)size;
+    struct search *search = state;
+    struct symbols symbols = symbols_of(object->dlpi_addr, object->dlpi_phdr, object->dlpi_phnum);
+    /* We do not wrap this one, so it tells liburing from any copy of this library. */
+    if (symbols_find(&symbols, "io_uring_queue_exit"))
+        search->found = symbols_find(&symbols, search->name);
+    return search->found != NULL;
+}
+
 void *liburing_find(const char *name)
 {
-    static const char *const libraries[] = {"liburing.so.2", "liburing-ffi.so.2"};
     int saved = errno;
-    void *found = real_find(name);
-    /* If a plug-in brought the library in, it is not among those that follow us. It stays loaded.
-     */
-    for (size_t i = 0; !found && i < LENGTH_OF(libraries); i++) {
-        void *library = REAL(dlopen)(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
-        found = library ? REAL(dlsym)(library, name) : NULL;
-    }
+    struct search search = {name, real_find(name)};
+    /* If a plug-in brought it in, it is not among those that follow us, and may have any name. */
+    if (!search.found)
+        dl_iterate_phdr(look_in_object, &search);
+    /* Our wrappers keep the address, so the library must stay loaded. */
+    Dl_info object;
+    if (search.found && dladdr(search.found, &object))
+        REAL(dlopen)(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     errno = saved;
-    return found;
+    return search.found;
 }
 
 bool liburing_is_wrapped(const char *name)

@@ -90,15 +90,24 @@ static void note_unseen_requests(void)
         note(INCIDENT_UNSEEN_REQUESTS, this_process.program);
 }
 
-static void examine_entry(const struct ring *ring, struct entry *entry)
+/* Around the descriptors that earlier entries close. Later ones may mean another file, or none. */
+struct closed {
+    int lowest, highest;
+};
+
+static void examine_entry(const struct ring *ring, struct entry *entry, struct closed *closed)
 {
     struct async_request request = {.call = call_of(entry),
                                     .write_flags = (int)entry->operation_flags};
-    if (entry->operation == CLOSE && entry->fd >= 0)
+    if (entry->operation == CLOSE && entry->fd >= 0) {
         descriptors_forget((unsigned)entry->fd, (unsigned)entry->fd);
+        closed->lowest = entry->fd < closed->lowest ? entry->fd : closed->lowest;
+        closed->highest = entry->fd > closed->highest ? entry->fd : closed->highest;
+    }
     if (request.call == CALL_OPEN)
         return;
-    if (entry->flags & REGISTERED_FILE) {
+    if ((entry->flags & REGISTERED_FILE) ||
+        (entry->fd >= closed->lowest && entry->fd <= closed->highest)) {
         note_unseen_requests();
     } else if (descriptor_find(entry->fd, &request.file)) {
         async_measure(&request, entry->address, entry->size);
@@ -117,9 +126,10 @@ static void examine_ring(const struct ring *ring)
         return;
     }
     size_t stride = ring->flags & DOUBLE_ENTRIES ? 2 : 1;
+    struct closed closed = {INT_MAX, -1};
     for (unsigned at = ring->head; (int)(ring->tail - at) > 0; at++) {
         struct entry *entry = &ring->entries[(at & *ring->mask) * stride];
-        examine_entry(ring, entry);
+        examine_entry(ring, entry, &closed);
         at += (ring->flags & MIXED_ENTRIES) &&
               (entry->operation == NOP_128 || entry->operation == COMMAND_128);
     }
@@ -165,6 +175,14 @@ static int submit_entries(function *real_function, const long *a)
     return real_function(a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
+/* It names the ring only by its descriptor, so we cannot find the entries. */
+static int enter_ring(function *real_function, const long *a)
+{
+    if ((unsigned)a[1] && shim_active())
+        note_unseen_requests();
+    return real_function(a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
 /*
  * Each is exported only under liburing's version of it, and not as the default. A program that was
  * linked with liburing asks for that version. One that probes with dlsym() or a weak symbol asks
@@ -199,6 +217,8 @@ OLD_RING_WRAPPER(io_uring_queue_init, 2.0, set_up_ring);
 OLD_RING_WRAPPER(io_uring_queue_init_params, 2.0, set_up_ring);
 RING_WRAPPER(io_uring_queue_init_mem, 2.5, set_up_ring);
 
+OLD_RING_WRAPPER(io_uring_enter, 2.3, enter_ring);
+OLD_RING_WRAPPER(io_uring_enter2, 2.3, enter_ring);
 OLD_RING_WRAPPER(io_uring_submit, 2.0, submit_entries);
 OLD_RING_WRAPPER(io_uring_submit_and_wait, 2.0, submit_entries);
 OLD_RING_WRAPPER(io_uring_submit_and_wait_timeout, 2.2, submit_entries);

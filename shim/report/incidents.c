@@ -18,8 +18,9 @@ const struct incident_text incidents[INCIDENT_COUNT] = {
     [INCIDENT_UNSEEN_REQUESTS] = {.code = "io_uring",
                                   "io_uring",
                                   "The program ",
-                                  " gave io_uring requests for registered files, or a ring of an "
-                                  "unknown kind: those are neither counted nor governed.",
+                                  " gave io_uring requests that the library cannot follow, such as "
+                                  "those for registered files: they are neither counted nor "
+                                  "governed.",
                                   .hides_syncs = true},
     [INCIDENT_KERNEL_AIO] = {.code = "kernel_aio",
                              "aio",

@@ -4,6 +4,8 @@
 #include <libaio.h>
 #include <liburing.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
 
 enum { ROUNDS = 40 }; /* each has 3 pages in 2 writes, a read, an fsync and 2 fdatasyncs */
 
@@ -92,6 +94,14 @@ static void by_registered_file(void)
     CHECK(io_uring_submit(&ring) == 1 && next_result() == 0);
 }
 
+static void by_entering(void)
+{
+    set_up_ring(0);
+    io_uring_prep_fsync(io_uring_get_sqe(&ring), new_file(), 0);
+    *ring.sq.ktail = ring.sq.sqe_head = ring.sq.sqe_tail;
+    CHECK(io_uring_enter((unsigned)ring.ring_fd, 1, 0, 0, NULL) == 1 && next_result() == 0);
+}
+
 /* ---- libaio ---- */
 
 static io_context_t context;
@@ -139,6 +149,21 @@ static void by_aio(void)
     CHECK(pthread_join(collector, NULL) == 0);
 }
 
+/* The first sync must stay real, since nothing shows yet how its event will be read. */
+static void with_event_fd(void)
+{
+    int fd = new_file(), signal = eventfd(0, 0);
+    set_up_context();
+    for (int i = 0; i < 3; i++) {
+        struct iocb block;
+        struct io_event event;
+        io_prep_fsync(&block, fd);
+        io_set_eventfd(&block, signal);
+        CHECK(io_submit(context, 1, (struct iocb *[]){&block}) == 1);
+        CHECK(io_getevents(context, 1, 1, &event, NULL) == 1 && event.res == 0);
+    }
+}
+
 /* ---- Both ---- */
 
 /* Writes to an O_DSYNC file by each route, and prints the flags with which the ring's went. */
@@ -184,7 +209,19 @@ static void with_mistakes(void)
         io_uring_submit(&ring);
         printf("%d\n", next_result());
     }
+    int doomed = dup(fd);
+    struct io_uring_sqe *closing = io_uring_get_sqe(&ring);
+    io_uring_prep_close(closing, doomed);
+    closing->flags |= IOSQE_IO_LINK;
+    io_uring_prep_fsync(io_uring_get_sqe(&ring), doomed, 0);
+    CHECK(io_uring_submit(&ring) == 2 && next_result() == 0);
+    printf("%d\n", next_result());
+
     set_up_context();
+    struct iocb *fixed = mmap(NULL, PAGE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    io_prep_fsync(fixed, fd);
+    CHECK(mprotect(fixed, PAGE, PROT_READ) == 0);
+    printf("%d\n", io_submit(context, 1, &fixed));
     struct iocb good, bad, of_directory;
     io_prep_fsync(&good, fd);
     io_prep_fsync(&of_directory, directory);
@@ -208,7 +245,9 @@ int main(int argc, char **argv)
         {"ring", by_ring},
         {"long_entries", by_ring_of_long_entries},
         {"registered", by_registered_file},
+        {"entering", by_entering},
         {"aio", by_aio},
+        {"event_fd", with_event_fd},
         {"synchronous", to_synchronous_file},
         {"closing", closing_by_ring},
         {"mistakes", with_mistakes},

@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import sys
+from pathlib import Path
 
 import pytest
 from support import shim, strace
@@ -12,6 +14,26 @@ from support.dump import READS, WRITES
 SUBMISSIONS = program("hazards/submissions")
 ROUNDS, PAGE = 40, 4096
 REFUSED = f"-{errno.ENOSYS} -{errno.ENOSYS}\n"
+PLUG_IN = """
+#include <liburing.h>
+int use_ring(void)
+{
+    struct io_uring ring;
+    int error = io_uring_queue_init(4, &ring, 0);
+    if (error)
+        return error;
+    io_uring_prep_nop(io_uring_get_sqe(&ring));
+    return io_uring_submit(&ring);
+}
+"""
+HOST = """
+import _ctypes, ctypes, mmap, os, sys
+for _ in range(2):
+    plugin = ctypes.CDLL("./plugin.so", getattr(os, sys.argv[1]))
+    print(plugin.use_ring())
+    _ctypes.dlclose(plugin._handle)
+    in_its_place = [mmap.mmap(-1, 4096) for _ in range(64)]
+"""
 each_route = pytest.mark.parametrize("route", ["ring", "long_entries", "aio"])
 
 
@@ -71,9 +93,26 @@ def test_the_program_cannot_tell(under, scratch):
     assert under(mistakes).stdout == shim.bare(mistakes, cwd=scratch).stdout
 
 
-def test_a_registered_file_is_warned_of(scratch):
-    dump = shim.run([SUBMISSIONS, "registered"], cwd=scratch).dump
-    assert dump.warns("registered files") and dump.asked("fsync") == 0
+def test_a_sync_that_signals_stays_until_events_are_read_through_us(scratch):
+    dump = shim.run([SUBMISSIONS, "event_fd"], "noop", cwd=scratch).dump
+    assert (dump.asked("fsync"), dump.issued("fsync")) == (3, 1)
+
+
+@pytest.mark.parametrize("scope", ["RTLD_GLOBAL", "RTLD_LOCAL"])
+@pytest.mark.parametrize("name", [b"liburing.so.2", b"libownur.so.2"])
+def test_a_plug_in_may_bring_liburing_and_be_unloaded(name, scope, scratch):
+    found = shim.bare(["cc", "-print-file-name=liburing.so.2"]).stdout.strip()
+    (scratch / name.decode()).write_bytes(Path(found).read_bytes().replace(b"liburing.so.2", name))
+    (scratch / "plugin.c").write_text(PLUG_IN)
+    build = f"cc -shared -fPIC plugin.c ./{name.decode()} -Wl,-rpath,$ORIGIN -o plugin.so"
+    shim.bare(build.split(), cwd=scratch)
+    assert shim.run([sys.executable, "-c", HOST, scope], cwd=scratch).stdout == "1\n1\n"
+
+
+@pytest.mark.parametrize("route", ["registered", "entering"])
+def test_requests_that_cannot_be_followed_are_warned_of(route, scratch):
+    dump = shim.run([SUBMISSIONS, route], cwd=scratch).dump
+    assert dump.warns("cannot follow") and dump.asked("fsync") == 0
     assert dump["durability"] == "unknown"
 
 
