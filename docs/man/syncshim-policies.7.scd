@@ -318,9 +318,13 @@ A program that mishandles the error may damage its data, so use a copy.
 
 With *calls=*, other calls fail instead: *write*, *read*, *fallocate*,
 *ftruncate*, *open* or *rename*. A rule can select a rename by its old name or by
-its new one. A failed call does not reach the kernel. The exception is an O_SYNC
-write whose sync fails, which has already written its data. *sync*(2) never
-fails, because it cannot return an error.
+its new one, but the rename of a symbolic link never fails. A failed call does not
+reach the kernel. The exception is an O_SYNC write whose sync fails, which has
+already written its data. *sync*(2) never fails, because it cannot return an error.
+
+A rule without a selector also covers the program's log and its standard output and
+error, if they lead to files. Its messages can then use up *times* or *quota*, or be
+lost. So select the data, as in *fail:calls=write@/srv/db*.
 
 The first rule below makes one write in ten a short one. The second acts as a disk
 that has 64 MiB free:
@@ -357,13 +361,16 @@ syncshim run -p 'fail:quota=64M' -- postgres -D data
 	as far as there is room. Later writes, *fallocate* and *ftruncate* fail if they
 	would make a file longer, with ENOSPC unless *errno* is given. Overwrites and
 	syncs succeed. Truncating, removing or replacing a file gives its bytes back at
-	once, even if it is still open.
+	once, even if it is still open. A later write to a removed file must fit, but
+	takes no room.
 
 	The quota counts the sizes of files, so a hole takes room, and space that was
 	reserved beyond a file's end takes none. Threads that extend one file at the same
 	moment may be charged twice for a range. *after*, *times* and *p* apply to the
 	calls that find no room. Writes that the library does not see, such as those of
-	*cp*(1) with *copy_file_range*, are not charged.
+	*cp*(1) with *copy_file_range*, are not charged. A database that is known only by
+	its header is in the class *other* when it is removed, so select it by its path,
+	or give it a class with *--class*.
 
 After a real failure, Linux may discard the dirty pages. Under *fail* they stay,
 so a program that merely retries the sync looks safer than it is.

@@ -1,6 +1,9 @@
 #include "quota.h"
 
+#include <sys/stat.h>
+
 #include "policies/support/sizes.h"
+#include "shim/base/sys.h"
 
 /* No file system has such a file, and sums of smaller sizes cannot overflow. */
 #define HUGE_SIZE (INT64_MAX / 4)
@@ -17,7 +20,7 @@ int64_t quota_growth(const struct op *op)
         return 0;
     if (op->call == CALL_FTRUNCATE)
         return length - size;
-    if (!length || (op->call == CALL_FALLOCATE && (op->flags & FALLOC_FL_PUNCH_HOLE)))
+    if (!length || (op->call == CALL_FALLOCATE && (op->flags & FALLOC_FL_KEEP_SIZE)))
         return 0;
     off_t start = op->call == CALL_FALLOCATE ? op->offset : offset_of_write(op);
     return start >= 0 && start <= HUGE_SIZE && start + length > size ? start + length - size : 0;
@@ -33,9 +36,16 @@ int64_t quota_claim(quota_used *used, int64_t quota, int64_t wanted)
     return claimed;
 }
 
+/* Its bytes were given back with its last name, and we do not see the close that frees it. */
+static bool has_no_name(const struct file *file)
+{
+    struct stat status = {0};
+    return file->fd >= 0 && sys(SYS_fstat, file->fd, &status) == 0 && !status.st_nlink;
+}
+
 int64_t quota_taken(const struct op *op, int64_t growth, ssize_t result)
 {
-    if (result < 0 || (op->call == CALL_FALLOCATE && (op->flags & FALLOC_FL_KEEP_SIZE)))
+    if (result < 0 || (growth && has_no_name(op->file)))
         return 0;
     int64_t unwritten = CALL_BIT(op->call) & CALLS_WRITE ? (int64_t)op->length - result : 0;
     return unwritten && unwritten > growth ? 0 : growth - unwritten;

@@ -32,12 +32,14 @@ struct stream_opening {
     const char *mode;
     FILE *(*open)(const char *path, const char *mode); /* NULL for freopen */
     FILE *reused, *result;
+    bool tried;
 };
 
 static int real_stream_open(const struct opening *opening, int flags)
 {
     (void)flags;
     struct stream_opening *stream = opening->details;
+    stream->tried = true;
     stream->result = stream->open ? stream->open(opening->path, stream->mode)
                                   : REAL(freopen)(opening->path, stream->mode, stream->reused);
     return stream_descriptor(stream->result);
@@ -56,6 +58,12 @@ static FILE *open_stream(const char *path, struct stream_opening stream)
     int fd = open_file(&(struct opening){
         AT_FDCWD, path, flags_of_mode(stream.mode), .as_stream = true, .details = &stream,
         .open = real_stream_open, .look = stream.reused && !path ? look_at_reused : NULL});
+    if (stream.reused &&
+        !stream.tried) { /* a policy refused it; a real failure closes the stream */
+        int error = errno;
+        REAL(freopen)("", stream.mode, stream.reused);
+        errno = error;
+    }
     stream_opened(fd, stream.mode);
     return stream.result;
 }

@@ -38,6 +38,24 @@ def test_a_quota_of_0_is_a_full_disk(scratch):
     assert run(scratch, "fail:quota=0", code).stdout == "ENOSPC ok\n"
 
 
+def test_space_beyond_a_files_end_takes_no_room(scratch):
+    command = "touch file; fallocate --keep-size --length 8192 file; echo a >file"
+    shim.run(["sh", "-ec", command], "fail:quota=2", cwd=scratch)
+    assert (scratch / "file").read_text() == "a\n"
+
+
+def test_a_refused_freopen_closes_the_stream(scratch):
+    code = """
+        import ctypes
+        libc = ctypes.CDLL(None, use_errno=True)
+        libc.fdopen.restype = ctypes.c_void_p
+        fd = create()
+        print(libc.freopen(b"new", b"w", ctypes.c_void_p(libc.fdopen(fd, b"w"))),
+              errno.errorcode[ctypes.get_errno()], outcome(os.fstat, fd))
+    """
+    assert run(scratch, "fail:calls=open@new", code).stdout == "0 EIO EBADF\n"
+
+
 @pytest.mark.parametrize("call, error", [("open", "EMFILE"), ("rename", "EXDEV")])
 def test_the_errors_of_opens_and_renames_have_names(scratch, call, error):
     code = "create(); print(outcome(os.rename, 'file', 'new'), outcome(create, 'new'))"
@@ -54,6 +72,8 @@ def test_the_errors_of_opens_and_renames_have_names(scratch, call, error):
         ("create('new'); os.rename('new', 'file')", 1000),
         ("os.rename('file', 'new')", 0),
         ("os.link('file', 'new'); os.unlink('file')", 0),
+        ("os.unlink('file'); os.ftruncate(fd, 0)", 1000),
+        ("os.unlink('file'); os.write(fd, bytes(300)); os.close(fd)", 1000),
     ],
 )
 def test_the_quota_gives_space_back(scratch, action, freed):
