@@ -173,7 +173,8 @@ that is not valid UTF-8 is written as four characters, such as *\\xff*.
 The dump has room for 16384 files and 64 roles. Further files are added up in one
 entry for each class, named "(other files)". Further roles are added up in
 "(other roles)". The totals therefore stay exact. *spill* is true in these entries
-and false in all others.
+and false in all others. A file that is only renamed, linked or removed gets an
+entry of its own only while there are fewer than 1024.
 
 ## Figures of a call
 

@@ -24,7 +24,7 @@ static void give_row(struct file *file, const char *path)
 {
     file->path_hash = text_hash(path);
     if (this_run.counting)
-        file->row = (uint16_t)file_row_for(path, file);
+        file->row = (uint16_t)file_row_for_name(path, file);
 }
 
 void count_refused_open(const struct opening *opening, struct file *file, long error, uint64_t ns)

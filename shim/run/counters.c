@@ -223,7 +223,7 @@ static uint32_t add_file_row(const char *path, enum file_class class)
     return CLASS_COUNT + number;
 }
 
-uint32_t file_row_for(const char *path, const struct file *file)
+static uint32_t find_file_row(const char *path, const struct file *file, bool may_add)
 {
     /* An entry of the index is the upper half of the path's hash, then the row. */
     struct run *run = this_run.segment;
@@ -234,6 +234,8 @@ uint32_t file_row_for(const char *path, const struct file *file)
             &run->file_index[(file->path_hash + probe) % LENGTH_OF(run->file_index)];
         uint64_t entry = *slot;
         if (!entry) {
+            if (!may_add)
+                return file->class;
             fresh = fresh ? fresh : add_file_row(path, file->class);
             if (!fresh)
                 break;
@@ -252,6 +254,16 @@ uint32_t file_row_for(const char *path, const struct file *file)
     }
     run_note_full(run, TABLE_FILES);
     return file->class;
+}
+
+uint32_t file_row_for(const char *path, const struct file *file)
+{
+    return find_file_row(path, file, true);
+}
+
+uint32_t file_row_for_name(const char *path, const struct file *file)
+{
+    return find_file_row(path, file, this_run.segment->file_row_count < MAX_FILE_ROWS / 16);
 }
 
 const char *file_row_path(const struct file *file)

@@ -24,6 +24,9 @@ static inline uint32_t file_row_index(const struct file *file)
 /* Finds or adds the row of a file, and returns its index. */
 uint32_t file_row_for(const char *path, const struct file *file);
 
+/* The same for a file that was only named. It leaves most of the table to those that are opened. */
+uint32_t file_row_for_name(const char *path, const struct file *file);
+
 /*
  * Whether `path` has led to this very inode through no symbolic link, with no rename in the run
  * since. An unlink must take that back, because the inode's number can come again.

@@ -62,3 +62,12 @@ def test_each_spelling_is_recorded_under_the_resolved_names(scratch):
     for view in ("calls", "issued"):
         assert [result.dump[view][name]["count"] for name in names] == [3, 5, 1, 3, 3]
     assert result.dump["calls"]["rename"]["errors"] == 1
+
+
+def test_removing_many_files_leaves_rows_for_those_that_are_written(scratch):
+    (scratch / "old").mkdir()
+    for number in range(1500):
+        (scratch / f"old/{number}").touch()
+    dump = shim.run(["sh", "-c", "rm old/*; echo a >new"], cwd=scratch).dump
+    assert dump.asked("unlink") == 1500 and dump.on_file("new", "write") == 1
+    assert len(dump["files"]) < 1030 and dump["warnings"] == []
