@@ -143,6 +143,10 @@ listed here.
 	Runs at the start of every other step. Use it to define variables and
 	functions. It must not change any file.
 
+*[functions]*
+	Is like *[common]*, and runs before it. It holds what the steps still need
+	if a file that extends this one replaces *[common]*.
+
 *[setup]*
 	Creates the database in the directory *$DATA*, without the library. It
 	must leave no server running. The copies that the runs use have other paths,

@@ -329,3 +329,12 @@ def test_a_staged_cluster_commits_scripts_and_reaches_no_foreign_server(scratch,
                 runner.step("far")
         finally:
             steps.end_descendants(earlier)
+
+
+def test_the_title_does_not_claim_the_standard_load_for_ones_own(scratch):
+    script = scratch / "a.sql"
+    script.write_text("SELECT 1;")
+    subject = workload.load("pgbench")
+    own = subject.configured({"script_file": str(script)}, {})
+    assert subject.title() == subject.summary
+    assert own.title() == f"pgbench with the scripts {script}"

@@ -28,3 +28,20 @@ def test_a_copy_of_a_shipped_workload_runs_and_gets_no_unfounded_yes(compare):
     found = compare.variants("-w", SAMPLES / "sqlite-1.workload", "-O", "rows=100", *rivals)
     assert [variant["durable"] for variant in found] == [None, None, False]
     assert all(variant["runs"] and not variant["failure"] for variant in found)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "name, options, syncs",
+    [
+        ("sqlite", ["-Orows=100"], True),
+        ("pgbench", ["-Oscale=1", "-Oclients=1", "-Oscript=SELECT 1"], False),
+    ],
+)
+def test_a_workload_that_replaces_common_with_a_copy_still_runs(compare, name, options, syncs):
+    text = (SAMPLES / f"{name}-1.workload").read_text()
+    common = text[text.index("[common]") : text.index("\n[setup]")]
+    mine = compare.workload(f"[workload]\nversion = 1\nextends = {name}\n{common}")
+    variant = compare.variants("-w", mine, *options, "-p", "pass")[0]
+    assert variant["runs"] and not variant["failure"]
+    assert (variant["per_transaction"]["syncs_asked"] > 0.5) == syncs

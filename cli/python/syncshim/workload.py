@@ -16,7 +16,7 @@ from .errors import UserError, suggest
 SUFFIX = ".workload"
 STEPS = (
     *("common", "setup", "start", "prime", "drive", "results", "effective", "stop", "check"),
-    *("counters", "commit", "committed"),
+    *("functions", "counters", "commit", "committed"),
 )
 TABLES = ("workload", "needs", "options", "settings", "durable", "inputs")
 INPUTS = ("postgresql", "sqlite", "scripts")
@@ -53,6 +53,13 @@ class Workload:
     def given(self, kind: str) -> str:
         """Return the value of the option that names an input of this kind."""
         return self.options.get(self.inputs.get(kind, ""), "")
+
+    def title(self) -> str:
+        """Return the summary, unless the user's own data or scripts make that untrue."""
+        data, load = self.given("postgresql") or self.given("sqlite"), self.given("scripts")
+        parts = [f"on a copy of {data}"] * bool(data)
+        parts += [f"with the scripts {', '.join(load.splitlines())}"] * bool(load)
+        return " ".join([self.name, *parts]) if parts else self.summary
 
     def gathered(self, options: Iterable[tuple[str, str]]) -> dict[str, str]:
         """Return the options of a command line. The last value counts, but scripts add up."""
@@ -113,7 +120,8 @@ class Workload:
             prelude += f'_data=$DATA\ndetach_data() {{ {detach} "$_data" >>"$_notes"; }}\n'
             prelude += '[ -z "${SHIM_STAGED:-}" ] || cp -aT "$SHIM_STAGED" "$DATA"\n'
             body = f"(eval {shlex.quote(body)})\ndetach_data"  # The step may end with exit.
-        return "\n".join((prelude, self.steps.get("common", ""), body, ""))
+        first = (self.steps.get(name, "") for name in ("functions", "common"))
+        return "\n".join((prelude, *first, body, ""))
 
     def variables(self) -> dict[str, str]:
         """Return the environment variables that carry the options and settings to a script."""
@@ -157,7 +165,7 @@ def shipped() -> list[str]:
 def load(name: str) -> Workload:
     """Read a shipped workload by its name, or any workload file by its path."""
     found = _read(_find(name, Path(), ()), ())
-    for step in found.steps.keys() - {"common"}:
+    for step in found.steps.keys() - {"functions", "common"}:
         if _size(found.script(step)) > LARGEST_TEXT:
             raise UserError(f"{name}: [{step}] and [common] are larger than 100 KiB together")
     return found

@@ -58,7 +58,7 @@ def _design(arguments: argparse.Namespace, subject: Workload, words: list[str]) 
     return Results(
         variants,
         workload=subject.name,
-        description=subject.summary,
+        description=subject.title(),
         command=arguments.command,
         invocation=["syncshim", "compare", *words],
         options=subject.options,
