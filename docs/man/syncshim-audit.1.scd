@@ -34,7 +34,8 @@ The script *echo 1 >new; sync new; mv new value; sync .* has no finding.
 The command runs as under *syncshim run*, and its output goes to standard error.
 The report comes when its last process has ended. To audit a server, keep it in
 the foreground, give it some work, and stop it. A signal to the audit, such as
-Ctrl-C, goes to the command, and the report still follows.
+Ctrl-C, goes to the command, and the report still follows. Once the command has
+ended and only its daemons are left, a signal ends the audit without a report.
 
 # FINDINGS
 

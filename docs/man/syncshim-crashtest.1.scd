@@ -94,8 +94,9 @@ Both need python3-psutil, python3-tabulate and python3-tqdm.
 
 *--check* _shell_
 	A shell command that checks the data of _command_ after a cut, and fails if
-	something is wrong. It runs without the library. Give a program of yours by
-	its absolute path, since the current directory is the recovered one.
+	something is wrong. It runs without the library, in the recovered directory.
+	A first word such as _./check.sh_ is found from your own directory. Give
+	your other files by their absolute paths.
 
 *--prepare* _shell_
 	A shell command that fills the directory before _command_ runs. It runs
@@ -183,6 +184,10 @@ Both need python3-psutil, python3-tabulate and python3-tqdm.
 *--fail-on-loss*
 	Exit with status 1 if a cut lost a commit or was corrupt.
 
+*--strict*
+	Exit with status 2 if a verdict is *inconclusive*. Give it with
+	*--fail-on-loss*, so that a test which tested nothing does not pass.
+
 *--keep* _directory_
 	Save each variant's first three cuts that did harm, and print the command
 	that checks each again. _name_*.img* is the disk before recovery, as a sparse
@@ -252,8 +257,8 @@ The table has a row for each variant. Its numbers are sums over all the cuts.
 
 	A test that lost nothing is *inconclusive* instead if it may not have tested
 	the policy. That is so if a rule other than *pass* rewrote nothing or no
-	process ran under it, if the workload ended before the cut, or if the
-	_command_ failed.
+	process ran under it, if the workload ended before the cut, if the
+	_command_ failed, or if the run wrote nothing to the disk under *replay*.
 
 Notes under the table say why a verdict is inconclusive, and repeat the
 library's warnings. For each variant's first loss and first damage, they give the
@@ -331,10 +336,14 @@ Each of the *results* has these fields, among others:
 *image*, *recheck*
 	With *--keep*, the saved image, and the command that checks it.
 
+*run_wrote*
+	Under *replay*, the bytes that the disk received in the run that was cut.
+
 # EXIT STATUS
 
 The status is 0 if all the cuts were made, even if commits were lost. With
-*--fail-on-loss*, it is 1 if anything was lost or corrupt. It is 125 if the test
+*--fail-on-loss*, it is 1 if anything was lost or corrupt. Otherwise, with
+*--strict*, it is 2 if a verdict is inconclusive. It is 125 if the test
 could not be run, if $TMPDIR became full, or if a variant could not commit at
 all. The cuts that were made until then are still printed and saved. If a signal
 ended the test, the status is 128 plus the signal's number.

@@ -112,7 +112,8 @@ def test_no_step_reaches_the_hosts_files_or_servers(scratch):
         steps = [f"--{step}={shlex.join(command)}" for step in ("prepare", "check")]
         variant = variants("-n2", *steps, "--", *command)["pass"]
         assert state() == before
-    assert_safe(variant)
+    assert (variant["corrupt"], variant["verdict"]) == (0, "inconclusive")
+    assert "wrote nothing to the test's disk" in variant["flags"][0]
     assert variant["results"][-1]["last_acknowledged"] == "host"
 
 
@@ -134,3 +135,17 @@ def test_a_program_must_stop_at_a_failed_write(on_error, corrupt):
 def test_a_fault_that_found_no_write_is_no_success():
     done = crashtest("--fault=write-error", "--check=true", "--", "echo", "1")
     assert done.returncode == 125 and "no write to fail" in done.stderr
+
+
+def test_a_check_is_found_from_the_users_directory(scratch):
+    place = scratch / "my tests"
+    place.mkdir()
+    (place / "check.sh").write_text("#!/bin/sh\nwhile read n; do test -s file$n || exit; done\n")
+    (place / "check.sh").chmod(0o755)
+    assert_safe(variants("-n2", "--strict", "--check=./check.sh", "--", *FILES, cwd=place)["pass"])
+
+
+def test_strict_fails_a_test_that_tested_nothing(scratch):
+    script = f"date >{scratch}/file; echo 1"
+    arguments = ["-n2", "--fail-on-loss", "--strict", "--check=true", "--", "sh", "-c", script]
+    assert variants(*arguments, status=2)["pass"]["verdict"] == "inconclusive"

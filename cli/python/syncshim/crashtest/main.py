@@ -19,7 +19,7 @@ from .host import require_host
 from .options import DISK_MIB, parse
 from .sandbox import STAGED
 
-HARM_FOUND = 1
+HARM_FOUND, INCONCLUSIVE = 1, 2
 
 
 def _model(options: argparse.Namespace) -> model.Model:
@@ -110,4 +110,7 @@ def main(arguments: list[str]) -> int:
         raise
     saving.write_all(outputs)
     harmed = any(variant.lost or variant.corrupt for variant in experiment.variants)
-    return HARM_FOUND if harmed and options.fail_on_loss else 0
+    if harmed and options.fail_on_loss:
+        return HARM_FOUND
+    untested = any(variant.verdict == "inconclusive" for variant in experiment.variants)
+    return INCONCLUSIVE if untested and options.strict else 0

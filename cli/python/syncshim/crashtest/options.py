@@ -2,7 +2,10 @@
 
 import argparse
 import math
+import os
 import random
+import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +36,14 @@ def path(text: str) -> Path:
     return Path(text).absolute()
 
 
+def shell_text(text: str) -> str:
+    """Find a program such as ./check.sh from here, as for COMMAND, though it runs on the disk."""
+    first = re.match(r"\s*([\w.+-]+/[\w.+/-]+)(?=[\s;&|<>]|$)", text)
+    if not first or not os.path.isfile(first[1]):
+        return text
+    return shlex.quote(os.path.abspath(first[1])) + text[first.end() :]
+
+
 def add_options(parser: Parser) -> None:
     def add(names: str, metavar: str, text: str, **how: Any) -> None:
         parser.add_argument(*names.split(), metavar=metavar, help=text, **how)
@@ -40,8 +51,9 @@ def add_options(parser: Parser) -> None:
     count = at_least(1)
     pairs: dict[str, Any] = {"action": "append", "type": assignment, "default": []}
     add("-w --workload", "NAME", "a shipped workload or a file (pgbench)")
-    add("--prepare", "SHELL", "fills the directory before COMMAND runs")
-    add("--check", "SHELL", "checks a recovered directory; COMMAND's lines are its input")
+    add("--prepare", "SHELL", "fills the directory before COMMAND runs", type=shell_text)
+    checks = "checks a recovered directory; COMMAND's lines are its input"
+    add("--check", "SHELL", checks, type=shell_text)
     add("-p --policy", "RULES", "a policy; may be repeated (pass and noop)", action="append")
     add("--label", "TEXT", "a name for the -p before it", action=Label)
     add(
@@ -66,6 +78,7 @@ def add_options(parser: Parser) -> None:
     add("--memory", "MIB", f"the guest's memory ({MEMORY_MIB})", type=count)
     add("--disk", "MIB", f"the size of the sparse disk image ({DISK_MIB})", type=count)
     parser.add_argument("--fail-on-loss", action="store_true", help="exit with 1 if a cut did harm")
+    parser.add_argument("--strict", action="store_true", help="exit with 2 if it is inconclusive")
     parser.add_argument("--json", action="store_true", help="print JSON instead of the table")
     parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
 

@@ -37,13 +37,19 @@ def as_workload(command: list[str], prepare: str | None, check: str) -> Workload
     return Workload("command", steps=steps)
 
 
-def _misplaced(said: str) -> str:
+def _is_program(path: str) -> bool:
+    return os.access(path, os.X_OK) or path.endswith((".sh", ".py"))
+
+
+def _misplaced(said: str, only_programs: bool = False) -> str:
     """Return advice if a program has missed a file that the user's own directory has."""
     for line in said.splitlines():
         if re.search("not found|no such file|cannot open", line, re.IGNORECASE):
             for word in re.findall(r"[^\s:'\"]+", line.replace(f"{DATA}/", "")):
                 if not os.path.isabs(word) and os.path.isfile(word):
-                    whole = os.path.abspath(word)
+                    if only_programs and not _is_program(word):
+                        continue  # The cut may have lost a file of that name.
+                    whole = shlex.quote(os.path.abspath(word))
                     return f"\nthis runs in a directory on the test's disk, so write {whole}"
     return ""
 
@@ -63,7 +69,7 @@ class Program(Database):
         try:
             return super().step(name)
         except StepFailed as failure:
-            raise StepFailed(f"{failure}{_misplaced(str(failure))}") from None
+            raise StepFailed(f"{failure}{_misplaced(str(failure), name == 'check')}") from None
 
     def prepare(self, say: Callable[[str], None]) -> None:
         self.make_directories()
