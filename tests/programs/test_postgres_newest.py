@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import conda, shim
+from support import conda
 from support.postgres import Postgres
 
 

@@ -29,7 +29,8 @@ def test_a_stop_at_any_instruction_leaves_other_files_free(scratch, policy, trac
         return
 
     def calls(name):
-        rows = [row for row in result.trace if row["path"].endswith(name)][3:]  # After open, create and ftruncate.
+        rows = [row for row in result.trace if row["path"].endswith(name)]
+        del rows[:3]  # The open, the create and the ftruncate.
         return [row["offset"] if row["call"] == "pwrite" else row["call"] for row in rows]
 
     pages = [str(page * 4096) for page in range(6)]
