@@ -17,6 +17,8 @@ static const char header[] =
 /* With every character of the paths and the rule a quote, and so doubled. */
 enum { LONGEST_ROW = 2 * (2 * PATH_MAX + MAX_RULES_TEXT) + 512 };
 
+enum { USUAL_ROW = 384 }; /* small enough for a signal handler's stack */
+
 enum { WRITTEN_AT_ONCE_NS = 1000000 }; /* beside such a call, three system calls cost little */
 
 static long open_trace(const char *path)
@@ -291,10 +293,11 @@ struct traced {
     uint64_t started, ns;
 };
 
-static size_t write_row(char *place, const struct traced *call)
+/* Returns the length, or 0 if it did not fit. */
+static size_t write_row(char *place, size_t size, const struct traced *call)
 {
     const struct op *op = call->op;
-    struct text row = text_in(place, LONGEST_ROW);
+    struct text row = text_in(place, size);
     add_time(&row, call->started);
     add_number(&row, true, thread_caller());
     add_field(&row, thread_with_role()->role);
@@ -314,18 +317,22 @@ static size_t write_row(char *place, const struct traced *call)
     add_field(&row, op->file->kind == FILE_NONE ? "" : class_name(op->file->class));
     add_flags(&row, op);
     text_add(&row, "\n");
-    return row.length;
+    return row.cut ? 0 : row.length;
 }
 
 /* With signals blocked, since a handler may write and so come here too. */
 static bool append(struct run *run, const struct traced *call)
 {
+    char ready[USUAL_ROW]; /* made before the lock is taken, so that writers seldom wait */
+    size_t ready_length = write_row(ready, sizeof ready, call);
     for (union cursor cursor; lock_buffer(run, &cursor);) {
         bool failed = !has_room(cursor) && !flush(run, &cursor, this_run.trace_path);
         bool done = false;
         if (has_room(cursor)) {
             union cursor next = cursor;
-            size_t length = write_row(run->trace.buffers[cursor.buffer] + cursor.buffered, call);
+            char *place = run->trace.buffers[cursor.buffer] + cursor.buffered;
+            memcpy(place, ready, ready_length);
+            size_t length = ready_length ? ready_length : write_row(place, LONGEST_ROW, call);
             next.buffered = (cursor.buffered + length) & BUFFERED_MASK;
             done = advance(run, &cursor, next);
             /* A trace of slow calls is read while its run goes on. A failure keeps the rows. */

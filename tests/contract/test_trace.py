@@ -60,3 +60,11 @@ def test_a_new_run_replaces_a_longer_trace(scratch):
     for commits in (500, 2):
         shim.run(act(f"create file commit {commits}"), "noop", cwd=scratch, env=env)
     assert sum(row["call"] == "fsync" for row in shim.read_trace(scratch / "trace.csv")) == 2
+
+
+def test_rows_of_every_length_are_whole(scratch):
+    names = [f'{"d" * 100}/{"x" * length},"' for length in range(1, 250)]
+    (scratch / ("d" * 100)).mkdir()
+    trace = shim.run(["touch", *names], cwd=scratch, trace=True).trace
+    found = [(row["path"], row["class"], row["flags"]) for row in trace if row["call"] == "open"]
+    assert found[-len(names) :] == [(f"{scratch}/{name}", "other", "") for name in names]
