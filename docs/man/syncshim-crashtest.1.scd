@@ -387,6 +387,10 @@ part of a 4 KiB block, and a missing sync stays hidden if the file system happen
 to save the data anyway. The page durability.md in syncshim's documentation
 describes the method, and has the results for each policy.
 
+A loss under *pass* comes from the database or its settings. For example, SQLite's
+default journal mode can lose the last commit unless *synchronous* is *extra*.
+*syncshim compare* names the settings that it knows to be unsafe.
+
 The programs do not see the host's _/run_, _/dev_ and _/dev/shm_. What they write
 elsewhere outside the disk outlasts the cuts. Under *replay* that is limited to
 1 GiB, a file system that overlayfs cannot show is left out, and root cannot

@@ -45,8 +45,17 @@ def test_the_quickstart_builds_for_itself(compare):
 
 @pytest.mark.long
 @needs_disk
-@pytest.mark.parametrize("name", sorted(os.listdir(EXAMPLES / "experiments")))
+@pytest.mark.parametrize("name", sorted({*os.listdir(EXAMPLES / "experiments")} - {"failed-sync"}))
 def test_an_experiment_prints_its_table(compare, name):
     table = run_example(compare, EXAMPLES / "experiments" / name, {"SYNCSHIM": str(TOOL)})
     assert table.startswith("| variant") and "baseline" in table
     assert "The disk is a model" in table
+
+
+@pytest.mark.long
+@needs_disk
+def test_the_experiment_of_a_failed_sync_has_a_row_for_each_setting():
+    command = [EXAMPLES / "experiments/failed-sync", "--cuts=1", "--duration=2"]
+    table = shim.bare(command, env={"SYNCSHIM": str(TOOL)}, timeout=900).stdout
+    assert "data_sync_retry=on" in table
+    assert "data_sync_retry=off: the program stopped after 1 of 1 failed writes" in table
