@@ -257,8 +257,8 @@ The table has a row for each variant. Its numbers are sums over all the cuts.
 
 	A test that lost nothing is *inconclusive* instead if it may not have tested
 	the policy. That is so if a rule other than *pass* rewrote nothing or no
-	process ran under it, if the workload ended before the cut, if the
-	_command_ failed, or if the run wrote nothing to the disk under *replay*.
+	process ran under it, if the workload ended before the cut, or if the
+	_command_ failed or, under *replay*, changed no file on the disk.
 
 Notes under the table say why a verdict is inconclusive, and repeat the
 library's warnings. For each variant's first loss and first damage, they give the

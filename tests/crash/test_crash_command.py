@@ -113,7 +113,7 @@ def test_no_step_reaches_the_hosts_files_or_servers(scratch):
         variant = variants("-n2", *steps, "--", *command)["pass"]
         assert state() == before
     assert (variant["corrupt"], variant["verdict"]) == (0, "inconclusive")
-    assert "wrote nothing to the test's disk" in variant["flags"][0]
+    assert "changed no file on the test's disk" in variant["flags"][0]
     assert variant["results"][-1]["last_acknowledged"] == "host"
 
 
@@ -146,6 +146,6 @@ def test_a_check_is_found_from_the_users_directory(scratch):
 
 
 def test_strict_fails_a_test_that_tested_nothing(scratch):
-    script = f"date >{scratch}/file; echo 1"
+    script = f"ls; date >{scratch}/file; sync -f .; echo 1"  # Only an access time gets there.
     arguments = ["-n2", "--fail-on-loss", "--strict", "--check=true", "--", "sh", "-c", script]
     assert variants(*arguments, status=2)["pass"]["verdict"] == "inconclusive"

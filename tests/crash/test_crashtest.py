@@ -118,6 +118,12 @@ def test_damage_is_counted_and_explained(step, recovered):
 
 
 @needs_disk
+def test_a_workload_that_is_done_before_it_is_heard_has_still_written():
+    (variant,) = variants("-w", JOURNAL, "-ppass", "-Olast=1", "-n1", "-d9999").values()
+    assert variant["flags"] == ["[commit] ended before the cut"]
+
+
+@needs_disk
 def test_a_set_up_that_hangs_is_ended():
     done = crashtest("--prepare=sleep 9999", "--timeout=0.2", "--check=true", "--", "true")
     assert done.returncode == 125 and "--prepare did not end in 0.2 s" in done.stderr

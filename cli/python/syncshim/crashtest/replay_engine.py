@@ -35,6 +35,7 @@ class Run:
     early_end: str
     written: int  # bytes, while cuts may fall
     failed_file: str
+    untouched: bool = False
 
 
 class Trial:
@@ -84,6 +85,7 @@ class Trial:
         """Run the variant on the prepared data, and then take the disk back to that."""
         rig = self.rig
         self.runs += 1
+        began = time.time()
         rig.shorten_log(0)
         os.ftruncate(rig.flushed, 0)
         rig.copy(rig.prepared, rig.served)
@@ -92,6 +94,7 @@ class Trial:
                 if unmountable:
                     raise UserError(f"after the set-up, {unmountable}")
                 run = self._drive(Witness(rig.sandbox, file), fail_after)
+                run.untouched = self.database.may_end and not rig.has_changed(DATA, since=began)
             rig.shorten_log(run.recording.end)
             rig.copy(rig.prepared, rig.served, rig.flushed)
             yield run
@@ -99,7 +102,8 @@ class Trial:
     def cut(self, run: Run, point: Point) -> Cut:
         rig, end = self.rig, run.recording.end
         moment = round(max(0, point.time - run.recording.began) / NS, 6)
-        cut = Cut(moment, usage=run.usage, kind=point.kind, run=self.runs, run_wrote=run.written)
+        cut = Cut(moment, usage=run.usage, kind=point.kind, run=self.runs)
+        cut.untouched = run.untouched
         cut.early_end = run.early_end if point.kind == "end" or self.database.may_end else ""
         self.progress.begin(f"{self.variant.label}, cut at {moment:.3f} s")
         lines = run.recording.witness.lines(point.printed)

@@ -91,7 +91,7 @@ class Cut:
     stopped: bool = False  # whether the program ended with an error after the failed write
     image: str = ""
     recheck: str = ""
-    run_wrote: int | None = None  # Under replay, the bytes that the disk received in the run.
+    untouched: bool = False  # whether a command changed no file on the disk; known under replay
 
     @property
     def harmful(self) -> bool:
@@ -173,9 +173,9 @@ class Variant:
             flags.append("no cut was completed")
         elif self.policy != "pass" and not any(cut.usage for cut in self.cuts):
             flags.append("no process ran under the library, so the policy was not tested")
-        if not self.lost and not self.corrupt and any(cut.run_wrote == 0 for cut in self.cuts):
+        if not self.lost and not self.corrupt and any(cut.untouched for cut in self.cuts):
             flags.append(
-                "the run wrote nothing to the test's disk, and no cut harms files elsewhere: "
+                "the run changed no file on the test's disk, and no cut harms files elsewhere: "
                 "keep the data in the directory in which the program starts"
             )
         return flags + [cut.early_end for cut in self.cuts if cut.early_end][:1]

@@ -85,6 +85,10 @@ class Rig:
                     raise GuestError(f"cannot take the disk back: {error.strerror}") from None
             time.sleep(0.005)
 
+    def has_changed(self, directory: str, since: float) -> bool:
+        find = ["find", directory, "-newerct", f"@{since:f}", "-print", "-quit"]
+        return bool(self.sandbox.as_init(shlex.join(find)).output)
+
     def read_ahead(self) -> None:
         """Cache a few files of middle size, in large requests.
 
