@@ -71,6 +71,7 @@ enum {
     OPTION_WATCH_WRITES,
     OPTION_LIVE,
     OPTION_SLOWER_THAN,
+    OPTION_REFUSE_ASYNC,
 };
 
 /* ---- classes.c ---- */

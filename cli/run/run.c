@@ -38,8 +38,6 @@ static const char help[] =
     "For example:\n"
     "  syncshim run -p 'noop@class=wal' -o run.json -- postgres -D data\n";
 
-enum { OPTION_REFUSE_ASYNC = OPTION_PLUGIN + 64 }; /* clear of those that commands share */
-
 /* The paths are absolute, but may hold %p. */
 struct settings {
     const char *policy, *dump, *trace;

@@ -1,6 +1,6 @@
 base_sources = files(
   'clock.c',
-    'file_systems.c',
+  'file_systems.c',
   'lock.c',
   'messages.c',
   'paths.c',

@@ -140,15 +140,20 @@ static void examine_ring(const struct ring *ring)
 /* None takes more than six arguments, and all of those travel in the same registers. */
 typedef int function(long, long, long, long, long, long);
 
+static int forward(function *real_function, const long *a)
+{
+    return real_function(a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
 static int set_up(function *real_function, const long *a, enum incident incident)
 {
     static THREAD_LOCAL bool nested; /* one of these functions may call another */
     if (!shim_ready() || nested)
-        return real_function(a[0], a[1], a[2], a[3], a[4], a[5]);
+        return forward(real_function, a);
     if (this_run.refuses_async)
         return -ENOSYS;
     nested = true;
-    int result = real_function(a[0], a[1], a[2], a[3], a[4], a[5]);
+    int result = forward(real_function, a);
     nested = false;
     if (result >= 0) {
         if (incident == INCIDENT_LIBURING)
@@ -172,7 +177,7 @@ static int set_up_bare_ring(function *real_function, const long *a)
 static int submit_entries(function *real_function, const long *a)
 {
     examine_ring((const struct ring *)a[0]);
-    return real_function(a[0], a[1], a[2], a[3], a[4], a[5]);
+    return forward(real_function, a);
 }
 
 /* It names the ring only by its descriptor, so we cannot find the entries. */
@@ -180,7 +185,7 @@ static int enter_ring(function *real_function, const long *a)
 {
     if ((unsigned)a[1] && shim_active())
         note_unseen_requests();
-    return real_function(a[0], a[1], a[2], a[3], a[4], a[5]);
+    return forward(real_function, a);
 }
 
 /*

@@ -58,8 +58,8 @@ static FILE *open_stream(const char *path, struct stream_opening stream)
     int fd = open_file(&(struct opening){
         AT_FDCWD, path, flags_of_mode(stream.mode), .as_stream = true, .details = &stream,
         .open = real_stream_open, .look = stream.reused && !path ? look_at_reused : NULL});
-    if (stream.reused &&
-        !stream.tried) { /* a policy refused it; a real failure closes the stream */
+    /* A policy has refused a freopen, and a real failure would have closed the stream. */
+    if (stream.reused && !stream.tried) {
         int error = errno;
         REAL(freopen)("", stream.mode, stream.reused);
         errno = error;

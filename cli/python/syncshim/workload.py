@@ -18,6 +18,7 @@ STEPS = (
     *("common", "setup", "start", "prime", "drive", "results", "effective", "stop", "check"),
     *("functions", "counters", "commit", "committed"),
 )
+FIRST_IN_EVERY_STEP = ("functions", "common")
 TABLES = ("workload", "needs", "options", "settings", "durable", "inputs")
 INPUTS = ("postgresql", "sqlite", "scripts")
 DATABASES = INPUTS[:2]
@@ -120,7 +121,7 @@ class Workload:
             prelude += f'_data=$DATA\ndetach_data() {{ {detach} "$_data" >>"$_notes"; }}\n'
             prelude += '[ -z "${SHIM_STAGED:-}" ] || cp -aT "$SHIM_STAGED" "$DATA"\n'
             body = f"(eval {shlex.quote(body)})\ndetach_data"  # The step may end with exit.
-        first = (self.steps.get(name, "") for name in ("functions", "common"))
+        first = (self.steps.get(name, "") for name in FIRST_IN_EVERY_STEP)
         return "\n".join((prelude, *first, body, ""))
 
     def variables(self) -> dict[str, str]:
@@ -165,7 +166,7 @@ def shipped() -> list[str]:
 def load(name: str) -> Workload:
     """Read a shipped workload by its name, or any workload file by its path."""
     found = _read(_find(name, Path(), ()), ())
-    for step in found.steps.keys() - {"functions", "common"}:
+    for step in found.steps.keys() - FIRST_IN_EVERY_STEP:
         if _size(found.script(step)) > LARGEST_TEXT:
             raise UserError(f"{name}: [{step}] and [common] are larger than 100 KiB together")
     return found

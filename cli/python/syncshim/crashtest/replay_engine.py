@@ -102,8 +102,7 @@ class Trial:
     def cut(self, run: Run, point: Point) -> Cut:
         rig, end = self.rig, run.recording.end
         moment = round(max(0, point.time - run.recording.began) / NS, 6)
-        cut = Cut(moment, usage=run.usage, kind=point.kind, run=self.runs)
-        cut.untouched = run.untouched
+        cut = Cut(moment, usage=run.usage, kind=point.kind, run=self.runs, untouched=run.untouched)
         cut.early_end = run.early_end if point.kind == "end" or self.database.may_end else ""
         self.progress.begin(f"{self.variant.label}, cut at {moment:.3f} s")
         lines = run.recording.witness.lines(point.printed)

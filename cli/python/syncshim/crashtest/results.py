@@ -161,6 +161,11 @@ class Variant:
         return total
 
     @property
+    def bypassed(self) -> bool:
+        """Whether there is a policy to test, and no process ran under it."""
+        return self.policy != "pass" and not any(cut.usage for cut in self.cuts)
+
+    @property
     def flags(self) -> list[str]:
         """Return the reasons why an absence of losses would prove nothing."""
         acting = {rule for cut in self.cuts if cut.usage for rule in cut.usage.acting_rules}
@@ -171,7 +176,7 @@ class Variant:
         ]
         if not self.cuts:
             flags.append("no cut was completed")
-        elif self.policy != "pass" and not any(cut.usage for cut in self.cuts):
+        elif self.bypassed:
             flags.append("no process ran under the library, so the policy was not tested")
         if not self.lost and not self.corrupt and any(cut.untouched for cut in self.cuts):
             flags.append(
@@ -229,7 +234,7 @@ class Variant:
         notes += self._harm()
         if self.cuts and not self.acknowledged:
             notes.append("no line was printed before any cut; is the output unbuffered?")
-        if self.cuts and self.policy != "pass" and not any(cut.usage for cut in self.cuts):
+        if self.cuts and self.bypassed:
             notes.append("a Go or static program needs --via seccomp")
         if failed := [cut for cut in self.cuts if cut.failed_file]:
             stopped = sum(cut.stopped for cut in failed)
