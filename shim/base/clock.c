@@ -37,7 +37,7 @@ struct clock_sample clock_sample(void)
         uint64_t width = counter_ticks() - before;
         if (width < narrowest) {
             narrowest = width;
-            best = (struct clock_sample){before + width / 2, ns};
+            best = (struct clock_sample){before + width / 2, ns, width / 2};
         }
     }
     return best;
@@ -53,14 +53,15 @@ uint64_t clock_calibrate(struct clock_sample since)
         (strncmp(sources, "tsc ", 4) != 0 && !strstr(sources, " tsc ")))
         return 0;
 
-    /* Samples are good to some 50 ns, so this long gives the rate within 0.1%. */
-    enum { SHORTEST_NS = 60000 };
+    /* This long mostly gives the rate within 0.1%. Slow samples, as under a tracer, need longer. */
+    enum { SHORTEST_NS = 60000, TICKS_PER_DOUBT = 100 };
     struct clock_sample now;
-    do
+    do {
         now = clock_sample();
-    while (now.ns - since.ns < SHORTEST_NS);
-    if (now.ticks <= since.ticks)
-        return 0;
+        if (!since.ns || !now.ns || now.ticks <= since.ticks) /* 0: a sandbox refuses the clock */
+            return 0;
+    } while (now.ns - since.ns < SHORTEST_NS ||
+             now.ticks - since.ticks < TICKS_PER_DOUBT * (since.doubt + now.doubt));
     return (uint64_t)(((unsigned __int128)(now.ns - since.ns) << 32) / (now.ticks - since.ticks));
 }
 #else

@@ -14,9 +14,10 @@ uint64_t clock_ns(clockid_t clock);
 
 struct clock_sample {
     uint64_t ticks, ns;
+    uint64_t doubt; /* by how many ticks the two may be apart */
 };
 
-/* The counter's rate is measured between these two. 0 means that the counter cannot be trusted. */
+/* Between them, these measure the counter's rate to 1% or better. 0 means that it is of no use. */
 struct clock_sample clock_sample(void);
 uint64_t clock_calibrate(struct clock_sample since);
 

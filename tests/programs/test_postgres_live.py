@@ -37,7 +37,9 @@ def test_pgbench_goes_on_while_the_rules_change_in_a_tight_loop(postgres, rest):
     dump = postgres.dump()
     assert dump["policy_changes"] == n + 2 and dump["durability"] == "no"
     assert dump.issued("fdatasync") < dump.asked("fdatasync") and "stale_rules" not in dump.codes()
-    assert any(c["duration_ns"] >= 2e8 and "/pg_wal/" in c["path"] for c in dump["slowest"])
+    assert any(
+        shim.lasted(c["duration_ns"], 0.2) for c in dump["slowest"] if "/pg_wal/" in c["path"]
+    )
 
     postgres.start()
     assert postgres.commits() == 400

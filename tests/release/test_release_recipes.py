@@ -117,5 +117,5 @@ def test_a_disk_that_turns_slow(postgres, scratch):
         for left in postgres.data.glob("postmaster.pid"):
             kill_tree(int(left.read_text().split()[0]))
     with (postgres.root / "trace.csv").open() as trace:
-        assert max(int(row["duration"]) for row in csv.DictReader(trace)) >= 50_000_000
+        assert any(shim.lasted(row["duration"], 0.05) for row in csv.DictReader(trace))
     assert "<svg" in (postgres.root / "trace.html").read_text()

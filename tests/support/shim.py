@@ -14,6 +14,7 @@ from .dump import Dump
 from .processes import kill_tree
 
 Command = Sequence[object]  # Each word goes through str().
+CLOCK_ERROR = 0.01  # Of the library's times, by syncshim-stats(5).
 
 
 @dataclass
@@ -112,6 +113,11 @@ def run(
 def tool(*arguments: str | int | Path, cwd: Path | None = None, check: bool = True) -> Result:
     """Run the syncshim command."""
     return bare([TOOL, *arguments], cwd=cwd, check=check)
+
+
+def lasted(measured_ns: int | str, seconds: float) -> bool:
+    """Say whether a time from a dump or a trace can be that of a call which took this long."""
+    return int(measured_ns) >= seconds * 1e9 * (1 - CLOCK_ERROR)
 
 
 def read_trace(path: Path) -> list[dict[str, str]]:

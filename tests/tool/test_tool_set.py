@@ -59,7 +59,7 @@ def test_a_slow_disk_stays_durable_and_the_trace_names_each_calls_rule(scratch):
         assert live.finish()["durable"]
     slow, quick = (row for row in shim.read_trace(scratch / "trace.csv") if row["call"] == "fsync")
     assert (slow["rule"], quick["rule"]) == ("delay:time=20ms", "pass")
-    assert int(slow["duration"]) >= 20_000_000
+    assert shim.lasted(slow["duration"], 0.02)
 
 
 def test_weak_rules_are_remembered_when_their_figures_and_their_text_are_gone(live):

@@ -28,7 +28,7 @@ def test_the_dump_the_table_and_top_name_the_slowest_call(scratch):
     assert len(slowest) == 20 and durations == sorted(durations, reverse=True)
     (call,) = (each for each in slowest if each["pid"] == child and each["call"] == "fsync")
     assert (call["role"], call["path"]) == ("python3", str(scratch / NAME))
-    assert call["duration_ns"] >= 3e8 and began - 0.01 <= call["time"] <= ended - 0.29
+    assert shim.lasted(call["duration_ns"], 0.3) and began - 0.01 <= call["time"] <= ended - 0.29
 
     table = shim.tool("stats", scratch / "dump.json").stdout
     clock = time.strftime("%H:%M:%S", time.gmtime(call["time"]))
