@@ -526,6 +526,7 @@ are written before the measurement begins.
 
 If the model has *cold=1*, the disk's files are also dropped from the page
 cache. A server then gets no warm-up, because that would fill its own cache.
+Pages that it has mapped cannot be dropped, and a note says when any stayed.
 
 With *--on*, the other scratch files are kept on one more disk instead of in
 $TMPDIR. These disks are all in memory, so the machine needs room for two copies

@@ -177,9 +177,9 @@ Each key below is shown with the value that it has unless the preset sets it.
 
 *cold=0*
 	With 1, each measured run of *syncshim compare* starts with none of its data
-	in the page cache. The cached pages of other disks are not affected. The key
-	makes no difference to *syncshim disk*, whose command starts on an empty
-	disk.
+	in the page cache, except for pages that a process has mapped. The cached
+	pages of other disks are not affected. The key makes no difference to
+	*syncshim disk*, whose command starts on an empty disk.
 
 # RESULTS
 

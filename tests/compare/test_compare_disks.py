@@ -53,8 +53,26 @@ def test_a_cold_disk_is_read_and_the_table_says_what_it_saw(compare):
     cold, real, warm = csv.DictReader((compare.directory / "t.csv").open())
     assert 4 << 20 <= float(cold["disk_bytes_read_per_tx"]) < 5 << 20
     assert (real["disk"], real["disk_busy"], warm["disk_bytes_read_per_tx"]) == ("", "", "0.0")
-    assert "requests/run" in table and "The disk is a model" in table
+    assert (
+        "requests/run" in table and "The disk is a model" in table and "cold=1, some" not in table
+    )
     assert compare("--load", "saved.json").stdout == table
+
+
+def test_a_cold_disk_says_when_a_server_keeps_data_cached(compare):
+    name = compare.workload(
+        """
+        [setup]
+        cp /bin/sleep "$DATA"
+        [start]
+        serve "$DATA/sleep" 600
+        [drive]
+        :
+        """
+    )
+    cold, warm = compare.variants("-w", name, "--on", "ram:size=64M,cold=1", "--on", "ram:size=64M")
+    assert "stayed in the page cache" in str(cold["notes"])
+    assert "stayed in the page cache" not in str(warm["notes"])
 
 
 def test_a_command_that_misses_the_disk_is_told_so(compare):

@@ -161,6 +161,35 @@ def test_a_cold_start_empties_this_disks_cache_alone():
     )
 
 
+def test_a_cold_start_waits_for_pages_in_use_and_counts_those_that_are_mapped():
+    with_api(
+        """
+        import mmap
+        with device.attach(model.parse("ram:size=64M,cold=1")) as disk:
+            fd = os.open(disk.directory / "file", os.O_RDWR | os.O_CREAT)
+            os.write(fd, bytes(1 << 20))
+            # The pipe holds on to some pages, until the first attempt to drop them has been made.
+            pipe = os.pipe()
+            os.splice(fd, pipe[1], 16384, offset_src=0)
+            advise = os.posix_fadvise
+
+            def advise_and_let_go(*arguments):
+                os.posix_fadvise = advise
+                advise(*arguments)
+                os.read(pipe[0], 16384)
+
+            os.posix_fadvise = advise_and_let_go
+            assert disk.prepare() == 0
+            before = disk.counters()
+            with mmap.mmap(fd, 0, prot=mmap.PROT_READ) as mapped:
+                assert not any(mapped.read())
+                assert (disk.counters() - before).bytes_read >= 1 << 20
+                assert disk.prepare() == 1 << 20
+            os.close(fd)
+        """
+    )
+
+
 @pytest.mark.parametrize("model, target", [("hdd:size=64M", "75000"), ("ssd:size=64M", "2000")])
 def test_writeback_is_throttled_as_for_a_real_disk_of_its_kind(model, target, scratch):
     found, _ = shell_on(model, f"cat {SETTINGS}/queue/wbt_lat_usec || echo 0", scratch)

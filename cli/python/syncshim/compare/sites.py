@@ -19,6 +19,10 @@ UNUSED = (
     "A run sent the modelled disk no request and left no file there, so the model did not affect "
     "it. A command's files belong in the directory where it starts, $SYNCSHIM_DISK."
 )
+NOT_COLD = (
+    "Despite cold=1, some data stayed in the page cache. The kernel keeps the pages that a running "
+    "server has mapped, or has just written."
+)
 LEAST_HOME = 8 << 30
 SMALLEST_DISK = 256 << 20
 
@@ -76,7 +80,7 @@ class ModelledSite(Site):
 
     @contextlib.contextmanager
     def measured(self) -> Iterator[Callable[[], None]]:
-        self.disk.prepare()
+        self.still_cached = self.disk.prepare()
         with self.slowed() as hurry:
             before = self.disk.counters()
             yield hurry
@@ -91,6 +95,8 @@ class ModelledSite(Site):
             run.flags[BEHIND] = warning
         if not seen.requests and not seen.flushes and not any(self.directory.glob("*")):
             run.notes.append(UNUSED)
+        if self.still_cached:
+            run.notes.append(NOT_COLD)
 
 
 @contextlib.contextmanager

@@ -138,17 +138,13 @@ class Disk:
         """Write this disk's dirty pages, and no other's."""
         linux.syncfs(self.directory)
 
-    def make_cold(self) -> None:
-        """Take this disk's data out of the page cache, but for pages that a process has mapped."""
-        self.drain()
-        filesystem.evict(self.directory, self.loop.node)
+    def prepare(self) -> int:
+        """Leave the page cache as a measured run is to find it.
 
-    def prepare(self) -> None:
-        """Leave the page cache as a measured run is to find it."""
-        if self.model.cold:
-            self.make_cold()
-        else:
-            self.drain()
+        Return the bytes that a cold disk could not take out of it.
+        """
+        self.drain()
+        return filesystem.evict(self.directory, self.loop.node) if self.model.cold else 0
 
     def counters(self) -> Counters:
         """Raise UserError if the disk has failed, since nothing measured on it would be valid."""

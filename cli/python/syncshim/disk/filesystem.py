@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-import stat
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UserError, suggest
@@ -21,6 +22,7 @@ PACKAGES = {
     "xfs": "xfsprogs",
 }
 EXT = ("ext2", "ext3", "ext4")
+EVICTION_PAUSES = (0, 0.01, 0.1, 0.4)
 
 
 def require_mkfs(name: str) -> None:
@@ -58,19 +60,37 @@ def mount(model: Model, device: Path, directory: Path) -> None:
         (directory / "lost+found").rmdir()  # initdb wants an empty directory.
 
 
-def _drop_pages(path: Path) -> None:
-    fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+def _drop_pages(path: Path) -> int:
+    """Return how many bytes of a regular file are still cached."""
+    try:
+        # A new access time would be written during the measurement.
+        fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOATIME)
+    except FileNotFoundError:
+        return 0
     try:
         os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+        return linux.cached_bytes(fd)
     finally:
         os.close(fd)
 
 
-def evict(directory: Path, device: Path) -> None:
-    """Drop the clean pages of every file, and of the device, which has ext4's own blocks."""
+def _regular_files(directory: Path) -> Iterator[Path]:
     for parent, _, names in os.walk(directory):
         for path in (Path(parent, name) for name in names):
-            with contextlib.suppress(FileNotFoundError):
-                if stat.S_ISREG(path.lstat().st_mode):
-                    _drop_pages(path)
+            if not path.is_symlink() and path.is_file():
+                yield path
+
+
+def evict(directory: Path, device: Path) -> int:
+    """Drop the clean pages of every file, and of the device, which has ext4's own blocks.
+
+    The kernel passes over a page that it is using at that moment, so files that keep some are
+    tried again. Return the bytes that stay even so, such as those that a process has mapped.
+    """
+    kept = dict.fromkeys(_regular_files(directory), 0)
+    for pause in EVICTION_PAUSES:
+        if kept:
+            time.sleep(pause)
+            kept = {path: size for path in kept if (size := _drop_pages(path))}
     _drop_pages(device)
+    return sum(kept.values())

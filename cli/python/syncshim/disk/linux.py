@@ -1,6 +1,7 @@
 """The system calls that Python lacks, and a way to run the system's programs."""
 
 import ctypes
+import mmap
 import os
 import shutil
 import subprocess
@@ -12,7 +13,10 @@ MS_REC, MS_SLAVE = 0x4000, 0x80000
 MNT_DETACH = 2
 PR_SET_PDEATHSIG, PR_SET_IO_FLUSHER = 1, 57
 
+MAPPED_AT_ONCE = 1 << 30
+
 libc = ctypes.CDLL(None, use_errno=True)
+libc.mmap.restype = ctypes.c_long
 
 
 def _check(result: int, what: str) -> None:
@@ -44,6 +48,23 @@ def syncfs(path: os.PathLike[str]) -> None:
         _check(libc.syncfs(fd), "write the modelled disk's dirty pages")
     finally:
         os.close(fd)
+
+
+def cached_bytes(fd: int) -> int:
+    """Count the pages that a file has in the page cache, without reading any."""
+    size, pages = os.fstat(fd).st_size, 0
+    for offset in range(0, size, MAPPED_AT_ONCE):
+        length = ctypes.c_size_t(min(size - offset, MAPPED_AT_ONCE))
+        start = libc.mmap(None, length, mmap.PROT_READ, mmap.MAP_SHARED, fd, ctypes.c_long(offset))
+        _check(start == -1, "look at the page cache")
+        address = ctypes.c_void_p(start)
+        flags = ctypes.create_string_buffer(-(-length.value // mmap.PAGESIZE))
+        try:
+            _check(libc.mincore(address, length, flags), "look at the page cache")
+        finally:
+            libc.munmap(address, length)
+        pages += flags.raw.count(1)
+    return pages * mmap.PAGESIZE
 
 
 def prctl(option: int, value: int) -> None:
