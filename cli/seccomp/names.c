@@ -89,11 +89,8 @@ static bool describe_place(const struct place *place, int flags, struct file *fi
 {
     struct origin origin = {AT_FDCWD, place->path, flags, flags};
     unsigned links;
-    if (place->found >= 0 ? !describe_looked_up(place->found, &origin, file, &links)
-                          : !describe_path(AT_FDCWD, place->path, flags | O_CREAT, file, &links))
-        return false;
-    file->row = (uint16_t)file_row_for(place->path, file);
-    return true;
+    return place->found >= 0 ? describe_looked_up(place->found, &origin, file, &links)
+                             : describe_path(AT_FDCWD, place->path, flags | O_CREAT, file, &links);
 }
 
 static void record(enum call call, const struct place *place, const char *target, uint64_t flags)
@@ -101,6 +98,7 @@ static void record(enum call call, const struct place *place, const char *target
     struct file file;
     if (!describe_place(place, O_NOFOLLOW, &file))
         return;
+    file.row = (uint16_t)file_row_for_name(place->path, &file);
     if (call == CALL_MKDIR) {
         file.kind = FILE_DIRECTORY;
         file.class = CLASS_DIR;
@@ -121,6 +119,7 @@ void watch_open(const struct task *task, uint64_t directory, uint64_t address, u
     bool empties = reached && place.found >= 0 && S_ISREG(place.status.st_mode) &&
                    (flags & O_TRUNC) && !(flags & O_EXCL);
     if ((creates || empties) && describe_place(&place, (int)flags, &file)) {
+        file.row = (uint16_t)file_row_for(place.path, &file);
         account(&(struct op){CALL_OPEN, .file = &file}, 0, 0);
         if (creates)
             account(&(struct op){CALL_CREATE, .file = &file}, 0, 0);

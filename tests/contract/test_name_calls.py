@@ -2,7 +2,9 @@
 
 import sys
 
+import pytest
 from support import shim
+from support.dump import Dump
 
 PROGRAM = """
 import ctypes, os
@@ -64,10 +66,14 @@ def test_each_spelling_is_recorded_under_the_resolved_names(scratch):
     assert result.dump["calls"]["rename"]["errors"] == 1
 
 
-def test_removing_many_files_leaves_rows_for_those_that_are_written(scratch):
+@pytest.mark.parametrize("via", [["preload"], ["seccomp", "--watch-writes"]], ids=lambda v: v[0])
+def test_removing_many_files_leaves_rows_for_those_that_are_written(scratch, via):
     (scratch / "old").mkdir()
     for number in range(1500):
         (scratch / f"old/{number}").touch()
-    dump = shim.run(["sh", "-c", "rm old/*; echo a >new"], cwd=scratch).dump
+    shim.tool(
+        "run", "--via", *via, "-o", "d.json", "sh", "-c", "rm old/*; echo a >new", cwd=scratch
+    )
+    dump = Dump.read(scratch / "d.json")
     assert dump.asked("unlink") == 1500 and dump.on_file("new", "write") == 1
-    assert len(dump["files"]) < 1030 and dump["warnings"] == []
+    assert len(dump["files"]) < 1030 and all("seccomp" in code for code in dump.codes())
