@@ -193,6 +193,9 @@ entry of its own only while there are fewer than 1024.
 	and its number of calls. Empty buckets are left out. Each range from one power
 	of two to the next is divided into 32 equal buckets.
 
+Times come from the processor's counter, whose rate is measured when the run starts. They are
+right within 1%, and mostly within 0.1%, so a delay of 20 ms can show as 19.99 ms.
+
 Every call that waits for the kernel is timed. Under *pmem*, most writes and syncs do not,
 and timing each would double its cost. After a thread's first 1000 such calls, about one
 in 128 is timed, and the others are taken to last as long as the latest of their kind.
@@ -534,7 +537,8 @@ time,pid,role,call,path,offset,length,rule,duration,result,target,inode,class,fl
 |[ *time*
 :< When the call began, in seconds since the epoch, with 9 decimals.
 |  *pid*, *role*
-:  The id of the calling process, and the role of the caller.
+:  The id of the calling process, and the role of the caller. A role that a spreadsheet
+   would treat as a formula gets an apostrophe in front.
 |  *call*
 :  The name of the call, as in *calls*.
 |  *path*

@@ -216,6 +216,21 @@ static void add_field(struct text *row, const char *value)
     text_add(row, ",");
 }
 
+/* A program chooses its own name, which a spreadsheet must not take for a formula. */
+static void add_role(struct text *row, const char *role)
+{
+    const char *first = role + strspn(role, " \t\r\n");
+    if (!*first || !strchr("=+-@", *first)) {
+        add_field(row, role);
+        return;
+    }
+    char inert[ROLE_SIZE + 1];
+    struct text text = text_in(inert, sizeof inert);
+    text_add(&text, "'");
+    text_add(&text, role);
+    add_field(row, inert);
+}
+
 static void add_number(struct text *row, bool present, int64_t value)
 {
     if (present)
@@ -300,7 +315,7 @@ static size_t write_row(char *place, size_t size, const struct traced *call)
     struct text row = text_in(place, size);
     add_time(&row, call->started);
     add_number(&row, true, thread_caller());
-    add_field(&row, thread_with_role()->role);
+    add_role(&row, thread_with_role()->role);
     add_field(&row, call_name(op->call));
     const struct traced_names *names =
         CALL_BIT(op->call) & CALLS_WITH(BY_NAME) ? op->address : NULL;

@@ -113,6 +113,16 @@ def test_an_old_trace_gets_its_classes_from_its_paths(scratch):
     assert [event["cat"] for event in events[:3]] == ["wal", "wal", "other"]
 
 
+@pytest.mark.parametrize(
+    "role, written", [("=A+b", "'=A+b"), ("@A(1,2)", "'@A(1,2)"), ("'a", "'a")]
+)
+def test_a_role_is_no_formula_in_the_trace_and_is_itself_in_the_timeline(scratch, role, written):
+    trace = scratch / "trace.csv"
+    shim.tool("run", "-t", trace, *act("name", role, "create", "file", "commit", "1"), cwd=scratch)
+    assert {row["role"] for row in shim.read_trace(trace)} == {written}
+    assert list(convert(trace, scratch)[1].values()) == [role]
+
+
 def test_a_trace_that_a_spreadsheet_saved_again(scratch):
     trace = trace_of(scratch, [row(0), row(1500, path="/db/é")])
     clean = convert(trace, scratch)[0]

@@ -11,6 +11,7 @@ from .errors import UserError
 
 LARGEST_FILE = 1 << 20
 PIPE_SECONDS = 5
+FORMULA_STARTS = ("=", "+", "-", "@")  # In a CSV file, an apostrophe goes before these.
 
 
 def _contents(path: Path) -> bytes:
