@@ -79,8 +79,9 @@ def test_what_cannot_be_served_is_refused_before_the_setup(compare, arguments, c
     assert not (compare.directory / "began").exists()
 
 
-def test_a_python_client_that_fails_gives_its_reason(compare):
-    workload = compare.workload("[drive]\npython_clients python3 'def connect(): 1 / 0'")
+@pytest.mark.parametrize("steps", ["[drive]\n{}", "[functions]\nload() {{ {}; }}\n[drive]\nload"])
+def test_a_python_client_that_fails_gives_its_reason(compare, steps):
+    workload = compare.workload(steps.format("python_clients python3 'def connect(): 1 / 0'"))
     base, _ = compare.variants("-w", workload, check=False)
     assert "a client failed: ZeroDivisionError" in base["failure"]
     assert "Traceback" not in base["failure"]

@@ -26,7 +26,7 @@ def apply(options: argparse.Namespace, workload: Workload) -> Workload:
 
 
 def refuses_async() -> bool:
-    return os.environ.get(ASYNC_VARIABLE, "").strip().lower() == "refuse"
+    return os.environ.get(ASYNC_VARIABLE) == "refuse"
 
 
 def variables() -> dict[str, str]:

@@ -112,7 +112,8 @@ class Workload:
         """Return a step as a whole POSIX shell script. It holds no text from the command line."""
         prelude = Path(__file__).with_name("prelude.sh").read_text(encoding="utf-8")
         body = self.steps.get(step, "")
-        if "python_clients" in self.steps.get("common", "") + body:
+        first = [self.steps.get(name, "") for name in FIRST_IN_EVERY_STEP]
+        if any("python_clients" in text for text in (*first, body)):
             program = Path(__file__).with_name("clients.py").read_text(encoding="utf-8")
             prelude += f'python_clients() {{ "$1" -c {shlex.quote(program)} "$2"; }}\n'
         if step == "setup":
@@ -121,7 +122,6 @@ class Workload:
             prelude += f'_data=$DATA\ndetach_data() {{ {detach} "$_data" >>"$_notes"; }}\n'
             prelude += '[ -z "${SHIM_STAGED:-}" ] || cp -aT "$SHIM_STAGED" "$DATA"\n'
             body = f"(eval {shlex.quote(body)})\ndetach_data"  # The step may end with exit.
-        first = (self.steps.get(name, "") for name in FIRST_IN_EVERY_STEP)
         return "\n".join((prelude, *first, body, ""))
 
     def variables(self) -> dict[str, str]:
