@@ -50,7 +50,7 @@ def test_the_same_calls_reach_the_kernel(scratch, case, env):
 
     bare = shim.bare(python(STEADY + case), cwd=scratch).stdout
     long_way = outcome(trace=True)
-    assert outcome(stats=False) == long_way
+    assert outcome(stats=False) == outcome(stats=True) == long_way
     assert long_way[0] == bare
 
 
