@@ -20,6 +20,10 @@ add_project_arguments(
   cc.get_supported_arguments('-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign', '-fno-plt'),
   language: 'c',
 )
+# The tables of options leave out the fields that are zero, which clang alone complains of.
+if cc.get_id() == 'clang'
+  add_project_arguments('-Wno-missing-field-initializers', language: 'c')
+endif
 root_include = include_directories('.', 'include')
 # Parts of libc itself since glibc 2.34, and in musl.
 libc_deps = [dependency('dl'), dependency('threads')]
