@@ -146,8 +146,9 @@ def test_nothing_remains(compare, step, victim, number, status):
         sync bulk
         sleep 600"""
     name = compare.workload("\n".join(f"[{key}]\n{text}" for key, text in steps.items()))
+    # A killed run keeps its segment for `syncshim stats`. This one goes with its namespace.
     tool = subprocess.Popen(
-        [TOOL, "compare", "-w", name, "--on", SLOW, "--json", *map(str, ONCE)],
+        ["unshare", "--ipc", TOOL, "compare", "-w", name, "--on", SLOW, "--json", *map(str, ONCE)],
         cwd=compare.directory,
         env=shim.clean_environment() | compare.environment,
         stdout=subprocess.PIPE,

@@ -6,6 +6,7 @@ import os
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -33,11 +34,17 @@ def paused(command, scratch, env):
             process.communicate(timeout=60)
 
 
-def segments(pid):
-    """The modes of the System V segments that a process created, and that still exist."""
-    header, *lines = (line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines())
-    rows = [dict(zip(header, line)) for line in lines]
-    return [row["perms"] for row in rows if int(row["cpid"]) == pid]
+@pytest.fixture
+def segments():
+    """Gives the modes of the System V segments that a process created, and that still exist."""
+    began = int(time.time()) - 1  # An older segment may be from another process with that id.
+
+    def segments(pid):
+        header, *lines = map(str.split, Path("/proc/sysvipc/shm").read_text().splitlines())
+        rows = [dict(zip(header, line)) for line in lines]
+        return [r["perms"] for r in rows if int(r["cpid"]) == pid and int(r["ctime"]) >= began]
+
+    return segments
 
 
 def test_counts_survive_every_way_to_end(policy, scratch):
@@ -141,7 +148,7 @@ def test_a_descendant_with_other_settings_is_a_run_of_its_own(policy, scratch):
         assert (result.returncode, result.dump.asked("fsync")) == (0, 5)
 
 
-def test_the_segment_is_private_and_goes_with_the_run(policy, scratch):
+def test_the_segment_is_private_and_goes_with_the_run(policy, scratch, segments):
     env = shim.settings(policy.rules, scratch / "dump.json") | policy.env
     with paused(act("create file commit 1 say ready await go"), scratch, env) as process:
         assert segments(process.pid) == ["600"]
@@ -149,14 +156,14 @@ def test_the_segment_is_private_and_goes_with_the_run(policy, scratch):
     assert segments(process.pid) == []
 
 
-def test_a_stateless_run_without_statistics_has_no_segment(scratch):
+def test_a_stateless_run_without_statistics_has_no_segment(scratch, segments):
     with paused(
         act("create file commit 1 say ready await go"), scratch, shim.settings("noop")
     ) as p:
         assert segments(p.pid) == []
 
 
-def test_stats_finishes_a_run_whose_last_process_was_killed(policy, scratch):
+def test_stats_finishes_a_run_whose_last_process_was_killed(policy, scratch, segments):
     env = shim.settings(policy.rules, scratch / "dump.json") | policy.env
     with paused(act("create file commit 3 say ready await go"), scratch, env) as process:
         assert (
