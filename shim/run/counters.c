@@ -306,9 +306,11 @@ void path_set_direct(const struct file *file, bool direct)
 /* True the first time. The set grows by levels, so that a run with few files touches few pages. */
 static bool add_match(const struct matches *matches, uint64_t key)
 {
-    enum { PROBES = 8, FIRST_LEVEL = 512 };
+    enum { PROBES = 8, LAST_PROBES = 256, FIRST_LEVEL = 512 };
     for (size_t size = FIRST_LEVEL; 2 * size <= matches->size; size *= 2) {
-        for (size_t probe = 0; probe < PROBES; probe++) {
+        /* The last level has no other to fall back on, so a chance cluster must not fill it. */
+        size_t probes = 2 * size == matches->size ? LAST_PROBES : PROBES;
+        for (size_t probe = 0; probe < probes; probe++) {
             _Atomic uint64_t *slot = &matches->keys[size + (key + probe) % size];
             uint64_t found = *slot;
             if (!found && atomic_compare_exchange_strong(slot, &found, key))

@@ -112,7 +112,7 @@ def test_a_run_whose_dump_cannot_be_written_keeps_only_its_statistics(scratch, l
         (50, "os.close(os.open(f'mount/{i}', os.O_CREAT))", set()),
         (17_000, "os.close(os.open(f'mount/{i}', os.O_CREAT))", {"files"}),
         pytest.param(
-            270_000,
+            400_000,
             "os.close(os.open('mount', os.O_TMPFILE | os.O_RDWR))",
             {"files", "inodes"},
             marks=pytest.mark.long,
