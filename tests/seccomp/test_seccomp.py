@@ -495,6 +495,7 @@ print(open('/proc/self/limits').read(), open('/proc/thread-self/children').read(
     alone = subprocess.check_output([*before, *python(text)], env={})
     command = [*before, *words(python(text), "pass", *flags)]
     assert subprocess.check_output(command, cwd=scratch, env={}) == alone
+    assert final(scratch)["processes"] == 1  # With --exec, the supervisor is still writing it.
 
 
 def test_the_library_and_the_filter_are_not_stacked(scratch):
