@@ -66,8 +66,12 @@ def test_each_spelling_is_recorded_under_the_resolved_names(scratch):
     assert result.dump["calls"]["rename"]["errors"] == 1
 
 
-@pytest.mark.parametrize("via", [["preload"], ["seccomp", "--watch-writes"]], ids=lambda v: v[0])
-def test_removing_many_files_leaves_rows_for_those_that_are_written(scratch, via):
+@pytest.mark.parametrize(
+    "via, codes",
+    [(["preload"], []), (["seccomp", "--watch-writes"], ["seccomp_presumed"])],
+    ids=["preload", "seccomp"],
+)
+def test_removing_many_files_leaves_rows_for_those_that_are_written(scratch, via, codes):
     (scratch / "old").mkdir()
     for number in range(1500):
         (scratch / f"old/{number}").touch()
@@ -76,4 +80,5 @@ def test_removing_many_files_leaves_rows_for_those_that_are_written(scratch, via
     )
     dump = Dump.read(scratch / "d.json")
     assert dump.asked("unlink") == 1500 and dump.on_file("new", "write") == 1
-    assert len(dump["files"]) < 1030 and all("seccomp" in code for code in dump.codes())
+    assert len(dump["files"]) < 1030 and dump.codes() == codes
+    assert len(dump["warnings"]) == len(codes)

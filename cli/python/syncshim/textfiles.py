@@ -11,7 +11,11 @@ from .errors import UserError
 
 LARGEST_FILE = 1 << 20
 PIPE_SECONDS = 5
-FORMULA_STARTS = ("=", "+", "-", "@")  # In a CSV file, an apostrophe goes before these.
+
+
+def looks_like_formula(text: str) -> bool:
+    """In a CSV file, such text gets an apostrophe in front."""
+    return text.lstrip().startswith(("=", "+", "-", "@"))
 
 
 def _contents(path: Path) -> bytes:

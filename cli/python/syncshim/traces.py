@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from .errors import UserError
 from .saving import PIPE_PATIENCE
-from .textfiles import FORMULA_STARTS
+from .textfiles import looks_like_formula
 
 FIRST_COLUMNS = "time pid role call path offset length rule duration result".split()
 LATER_COLUMNS = ["target", "inode", "class", "flags"]  # A trace from an older release lacks these.
@@ -179,7 +179,7 @@ def _convert(fields: tuple[str, ...], line: int) -> Call:
     time, pid, role, call, path, offset, length, rule, duration, result, *later = fields
     if time[-10] != "." or len(time) > 30:
         raise ValueError
-    if role[:1] == "'" and role[1:].lstrip().startswith(FORMULA_STARTS):
+    if role[:1] == "'" and looks_like_formula(role[1:]):
         role = role[1:]
     return Call(
         int(time.replace(".", "", 1)),

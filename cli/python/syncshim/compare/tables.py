@@ -12,7 +12,7 @@ import textwrap
 
 from .. import terminal
 from ..errors import printable
-from ..textfiles import FORMULA_STARTS
+from ..textfiles import looks_like_formula
 from ..workload import SECCOMP
 from . import servers
 from .answer import sentence
@@ -176,7 +176,7 @@ def as_markdown(results: Results) -> str:
 def _inert(text: str) -> str:
     """Keep a spreadsheet from taking text for a formula, and a terminal for a command."""
     text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
+    return f"'{text}" if looks_like_formula(text) else text
 
 
 def _csv_estimates(summary: Summary, metric: str, unit: str) -> dict[str, object]:

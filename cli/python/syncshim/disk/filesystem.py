@@ -2,8 +2,8 @@
 
 import contextlib
 import os
+import stat
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UserError, suggest
@@ -62,11 +62,8 @@ def mount(model: Model, device: Path, directory: Path) -> None:
 
 def _drop_pages(path: Path) -> int:
     """Return how many bytes of a regular file are still cached."""
-    try:
-        # A new access time would be written during the measurement.
-        fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOATIME)
-    except FileNotFoundError:
-        return 0
+    # A new access time would be written during the measurement.
+    fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOATIME)
     try:
         os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
         return linux.cached_bytes(fd)
@@ -74,11 +71,11 @@ def _drop_pages(path: Path) -> int:
         os.close(fd)
 
 
-def _regular_files(directory: Path) -> Iterator[Path]:
-    for parent, _, names in os.walk(directory):
-        for path in (Path(parent, name) for name in names):
-            if not path.is_symlink() and path.is_file():
-                yield path
+def _drop_if_regular(path: Path) -> int:
+    try:
+        return _drop_pages(path) if stat.S_ISREG(path.lstat().st_mode) else 0
+    except FileNotFoundError:
+        return 0
 
 
 def evict(directory: Path, device: Path) -> int:
@@ -87,10 +84,10 @@ def evict(directory: Path, device: Path) -> int:
     The kernel passes over a page that it is using at that moment, so files that keep some are
     tried again. Return the bytes that stay even so, such as those that a process has mapped.
     """
-    kept = dict.fromkeys(_regular_files(directory), 0)
+    kept = {Path(parent, name): 0 for parent, _, names in os.walk(directory) for name in names}
     for pause in EVICTION_PAUSES:
         if kept:
             time.sleep(pause)
-            kept = {path: size for path in kept if (size := _drop_pages(path))}
+            kept = {path: size for path in kept if (size := _drop_if_regular(path))}
     _drop_pages(device)
     return sum(kept.values())
